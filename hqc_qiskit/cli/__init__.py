@@ -1,0 +1,1 @@
+"""Layer 1, the command line: it parses, calls and prints."""
