@@ -1,0 +1,8 @@
+"""Measurements as circuits of plain gates, with a table from bit strings to classes."""
+
+from .compiled import CompiledMeasurement
+from .dilation import dilate
+from .generic import synthesize_generic
+from .short import synthesize_short
+
+__all__ = ["CompiledMeasurement", "dilate", "synthesize_generic", "synthesize_short"]
