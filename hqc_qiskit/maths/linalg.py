@@ -56,3 +56,12 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     as_bytes = rows.view(np.dtype((np.void, rows.strides[0] if len(rows) > 1 else rows.nbytes)))
     _, first, inverse = np.unique(as_bytes.ravel(), return_index=True, return_inverse=True)
     return rows[first], inverse
+
+
+def outer_sum(rows: np.ndarray) -> np.ndarray:
+    """`rows.T @ rows` for real rows, at half the cost of a general product."""
+    by_column = rows.flags.f_contiguous
+    upper = blas.dsyrk(1.0, rows if by_column else rows.T, trans=by_column)
+    whole = upper + upper.T
+    np.fill_diagonal(whole, upper.diagonal())
+    return whole

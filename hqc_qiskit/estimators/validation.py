@@ -1,0 +1,134 @@
+"""Checks of parameters and data, written once for all estimators."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..maths.encoding import ENCODINGS
+from ..maths.solvers import TrainingSet
+
+Rule = tuple[Callable[[Any], bool], str]
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+def _is_number(value: Any, kind: type = Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def one_of(*choices: str) -> Rule:
+    return lambda v: isinstance(v, str) and v in choices, " or ".join(map(repr, choices))
+
+
+def optional(rule: Rule) -> Rule:
+    return lambda v: v is None or rule[0](v), f"{rule[1]}, or None"
+
+
+COUNT: Rule = (lambda v: _is_number(v, Integral) and 1 <= v < 2**63, "a whole number from 1 up")
+CHANCE: Rule = (lambda v: _is_number(v) and 0.5 <= v < 1, "a number from 0.5 to below 1")
+
+RULES: dict[str, Rule] = {
+    "n_copies": COUNT,
+    "rescale": (lambda v: _is_number(v) and 0 < v < math.inf, "a positive number"),
+    "encoding": one_of(*ENCODINGS),
+    "standardize": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
+    "priors": (
+        lambda v: not isinstance(v, str) or v in ("uniform", "empirical"),
+        "'uniform', 'empirical' or one number per class",
+    ),
+    "measurement": one_of("auto", "helstrom", "pretty-good"),
+    "null_space": one_of("split", "positive"),
+    "solver": one_of("auto", "symmetric", "gram"),
+    "max_rank": optional(COUNT),
+    "shots": optional(COUNT),
+    "fit_shots": optional((lambda v: COUNT[0](v) and v >= 2, "a whole number from 2 up")),
+    "confidence": optional(CHANCE),
+    "execution": one_of("auto", "joint", "factored"),
+    "synthesis": one_of("auto", "short", "generic"),
+    "random_state": optional(
+        (
+            lambda v: (
+                isinstance(v, np.random.RandomState | np.random.Generator)
+                or (_is_number(v, Integral) and v >= 0)
+            ),
+            "a non-negative whole number or a NumPy generator",
+        )
+    ),
+}
+
+
+def check_parameter(name: str, value: Any, rule: Rule | None = None) -> None:
+    """Raise unless `value` follows `rule`, by default the one for parameters of that name."""
+    accepts, wanted = rule or RULES[name]
+    if not accepts(value):
+        raise ValueError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def check_parameters(estimator: BaseEstimator) -> None:
+    for name, value in vars(estimator).items():
+        if name in RULES:
+            check_parameter(name, value)
+
+
+def draw_seed(random_state: RandomState) -> int:
+    """One seed from `random_state`. None takes fresh entropy, not NumPy's global state."""
+    return int(np.random.default_rng(random_state).integers(2**63))  # type: ignore[arg-type]
+
+
+def _is_clean(X: Any) -> bool:
+    """Whether scikit-learn's conversion, which can cost more than a fit, would change nothing."""
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype == np.float64):
+        return False
+    return bool(np.isfinite(X.min()) and np.isfinite(X.max()))
+
+
+def check_rows(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
+    """Rows for a fitted estimator."""
+    check_is_fitted(estimator)
+    return validate_data(
+        estimator, X, reset=False, skip_check_array=_is_clean(X), dtype=[np.float64, np.float32]
+    )
+
+
+def _check_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray:
+    if _is_number(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError("sample_weight holds a negative weight.")
+    if weights.max() == 0:
+        raise ValueError("All sample weights are zero.")
+    return weights / weights.max()
+
+
+def check_training_set(
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: ArrayLike | None = None
+) -> tuple[TrainingSet, np.ndarray]:
+    """The training set and its classes. Rows of weight zero count as absent."""
+    plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
+    if plain_labels and _is_clean(X) and y.shape == (len(X),):
+        validate_data(estimator, X, y, skip_check_array=True)
+    else:
+        X, y = validate_data(estimator, X, y, dtype=[np.float64, np.float32])
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(y)
+    weights = None
+    if sample_weight is not None:
+        weights = _check_weights(sample_weight, len(X))
+        if not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The training rows hold only one class, {classes.tolist()[0]!r}. Two are needed."
+        )
+    return TrainingSet(X, np.searchsorted(classes, y), weights, len(classes)), classes

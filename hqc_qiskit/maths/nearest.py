@@ -1,0 +1,35 @@
+"""Trace distances from pure states to one centroid, with no eigendecomposition per row."""
+
+import numpy as np
+
+from .linalg import matmul
+
+
+def closeness(coordinates: np.ndarray, log_scale: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """One minus the trace distance to ρ = B Bᵀ, divided by exp(2 · `log_scale`).
+
+    The columns of `factor` B are orthogonal, with squared lengths λ_k. The distance is the one
+    positive eigenvalue μ of ΨΨᵀ − ρ, and with b = BᵀΨ it solves t(μ) = 1 − μ, where
+    t(μ) = Σ b_k² / (μ + λ_k). As 1/t is concave, the root of its tangent's version of that
+    equation, a quadratic, falls to μ from above in a few steps.
+    """
+    spectrum = np.square(factor).sum(axis=0)
+    overlaps = np.square(matmul(coordinates, factor))
+    scale = np.exp(2 * log_scale)
+    distance = np.ones(len(coordinates))
+    result = np.zeros(len(coordinates))
+    active = np.flatnonzero(overlaps.sum(axis=1) > 0)
+    for _ in range(64):
+        mu = distance[active]
+        inverse = 1 / (mu[:, None] + spectrum)
+        terms = overlaps[active] * inverse
+        result[active] = value = terms.sum(axis=1)
+        # t is modelled as strength / (μ + pole), with the same value and slope.
+        reach = value / np.einsum("ij,ij->i", terms, inverse)
+        pole, strength = reach - mu, value * scale[active] * reach
+        root = (1 - pole + np.sqrt(np.maximum((1 + pole) ** 2 - 4 * strength, 0))) / 2
+        distance[active] = np.clip(root, 1e-17, mu)
+        active = active[mu - distance[active] > 1e-14]
+        if not len(active):
+            break
+    return result
