@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hqc_qiskit.studies.datasets.dataset import Dataset
+from .dataset import Dataset
 
 BUNDLED_NAMES = ("breast_cancer", "iris", "wine", "digits")
 STAND_IN_NAMES = ("moons", "gaussian")

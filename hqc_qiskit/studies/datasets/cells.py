@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from hqc_qiskit.studies.datasets.dataset import listed
+from .dataset import listed
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -49,10 +49,13 @@ def _read_workbook(content: bytes) -> Cells:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            if values := workbook.get_sheet_by_name(name).to_python(skip_empty_area=False):
+            sheet = workbook.get_sheet_by_name(name)
+            # A narrower sheet is empty, or a cover with a title.
+            if sheet.width > 1:
+                values = sheet.to_python(skip_empty_area=False)
                 break
         else:
-            return Cells([])
+            raise ValueError("No sheet has a table of two or more columns.")
     except CalamineError as error:
         raise ValueError(f"It is not a readable workbook ({error}). {_SAVE_AS}") from error
 

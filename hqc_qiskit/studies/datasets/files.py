@@ -3,10 +3,10 @@
 from difflib import get_close_matches
 from pathlib import Path
 
-from hqc_qiskit.studies.datasets.cells import read_cells
-from hqc_qiskit.studies.datasets.dataset import Dataset, listed
-from hqc_qiskit.studies.datasets.table import Column, Table, find_table, folded, tidied
-from hqc_qiskit.studies.datasets.values import as_number, parse_features, parse_labels
+from .cells import read_cells
+from .dataset import Dataset, listed
+from .table import Column, Table, find_table, folded, tidied
+from .values import as_number, holds_text, is_missing, parse_features, parse_labels
 
 _TARGET_NAMES = ("target", "class", "label")
 
@@ -54,7 +54,8 @@ def _check_header(table: Table, target: str | None) -> None:
     for column in worded:
         name = folded(column.name)
         is_target = name in (*_TARGET_NAMES, "y", folded(target or ""))
-        if (is_target or not _holds_text(column)) and name not in map(folded, set(column.cells)):
+        could_be_value = is_missing(name) or name in map(folded, set(column.cells))
+        if (is_target or not holds_text(column)) and not could_be_value:
             return
     raise ValueError(
         f"Row {table.header_row} ({listed(names, 4)}) looks like data, not like column names. "
@@ -88,18 +89,14 @@ def _evident_target(columns: list[Column], notes: list[str]) -> Column:
     if len(candidates) == 1:
         return candidates[0]
 
-    candidates = candidates or [column for column in columns if _holds_text(column)]
+    candidates = candidates or [column for column in columns if holds_text(column)]
     if len(candidates) == 1:
         notes.append(f"Took the labels from {candidates[0].name!r}, the only column of text.")
         return candidates[0]
 
     # Those with the fewest different values are the likeliest.
-    likely = sorted(reversed(candidates or columns), key=lambda column: len(set(column.cells)))
+    likely = sorted((candidates or columns)[::-1], key=lambda column: len(set(column.cells)))
     raise ValueError(
         "It does not say which column holds the labels. Name it with --target: "
         f"{listed([repr(column.name) for column in likely])}."
     )
-
-
-def _holds_text(column: Column) -> bool:
-    return not column.is_empty and all(as_number(cell) is None for cell in column.cells)

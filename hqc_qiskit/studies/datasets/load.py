@@ -4,11 +4,11 @@ import os
 from difflib import get_close_matches
 from pathlib import Path
 
-from hqc_qiskit.studies.datasets.builtin import BUILTIN_NAMES, load_builtin
-from hqc_qiskit.studies.datasets.dataset import Dataset
-from hqc_qiskit.studies.datasets.files import load_file
-from hqc_qiskit.studies.datasets.penn import cache_folder, is_pmlb_name, load_pmlb, pmlb_names
-from hqc_qiskit.studies.datasets.table import folded
+from .builtin import BUILTIN_NAMES, load_builtin
+from .dataset import Dataset
+from .files import load_file
+from .penn import cache_folder, is_pmlb_name, load_pmlb, pmlb_names
+from .table import folded
 
 
 def load_dataset(

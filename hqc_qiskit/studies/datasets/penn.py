@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hqc_qiskit.atomic import atomic_path
-from hqc_qiskit.studies.datasets.dataset import Dataset, counted
+from ...atomic import atomic_path
+from .dataset import Dataset, counted
 
 # The paper's sets as they stood when it was written. PMLB has since replaced titanic.
 PINNED_URL = (

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from hqc_qiskit.studies.datasets.dataset import counted, listed
+from .dataset import counted, listed
 
 _LAYOUT_SAMPLE_ROWS = 200
 # What pandas calls a column without a name, and writes back as its name.

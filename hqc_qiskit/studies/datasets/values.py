@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from hqc_qiskit.studies.datasets.dataset import listed
-from hqc_qiskit.studies.datasets.table import Column, folded, tidied
+from .dataset import listed
+from .table import Column, folded, tidied
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 _TRUTH_VALUES = {"false": 0.0, "true": 1.0}
@@ -28,6 +28,19 @@ def as_number(cell: str) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) else None
+
+
+def is_missing(cell: str) -> bool:
+    """Say whether `cell` is empty, or one of the usual marks for a missing value."""
+    return folded(cell) in _MISSING
+
+
+def holds_text(column: Column) -> bool:
+    """Say whether `column` has values, and no number among them."""
+    return not column.is_empty and not any(
+        as_number(cell) is not None or _HAS_THOUSANDS.fullmatch(folded(cell))
+        for cell in column.cells
+    )
 
 
 def parse_features(
@@ -52,7 +65,7 @@ def parse_labels(column: Column, notes: list[str]) -> np.ndarray:
     """Return the column's classes, and add to `notes` the spellings that were merged."""
     frequency = Counter(column.cells)
     for spelling in frequency:
-        if folded(spelling) in _MISSING:
+        if is_missing(spelling):
             raise ValueError(
                 f"{column.quote(column.cells.index(spelling))}, so its label is missing. "
                 "Give it a class name, or delete the row."
@@ -79,7 +92,7 @@ def _parse_numbers(column: Column) -> NDArray[np.float64]:
         return numbers
 
     cell = folded(column.cells[faulty[0]])
-    if cell in _MISSING:
+    if is_missing(cell):
         advice = "so a value is missing. Fill it in, or delete the row or the column."
     elif _HAS_THOUSANDS.fullmatch(cell):
         advice = f"which has a thousands mark. {_PLAIN_NUMBERS}"
