@@ -95,7 +95,7 @@ def _evident_target(columns: list[Column], notes: list[str]) -> Column:
         return candidates[0]
 
     # Those with the fewest different values are the likeliest.
-    likely = sorted((candidates or columns)[::-1], key=lambda column: len(set(column.cells)))
+    likely = sorted(candidates or columns, key=lambda column: len(set(column.cells)))
     raise ValueError(
         "It does not say which column holds the labels. Name it with --target: "
         f"{listed([repr(column.name) for column in likely])}."
