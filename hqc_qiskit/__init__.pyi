@@ -1,5 +1,7 @@
 from .estimators.exact import HelstromClassifier as HelstromClassifier
+from .estimators.leave_one_out import leave_one_out_decision as leave_one_out_decision
 from .estimators.nearest_mean import QuantumNearestMeanClassifier as QuantumNearestMeanClassifier
+from .estimators.tuned import HelstromClassifierCV as HelstromClassifierCV
 from .maths.density import helstrom_bound as helstrom_bound
 from .maths.density import helstrom_measurement as helstrom_measurement
 from .maths.density import helstrom_observable as helstrom_observable

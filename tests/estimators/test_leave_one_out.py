@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+from hqc_qiskit import HelstromClassifier, leave_one_out_decision
+from tests.oracle import blobs, nearly_discrete, scale
+
+
+def refitted(model, X, y):
+    return cross_val_predict(model, X, y, cv=LeaveOneOut(), method="decision_function")
+
+
+def repeated(n_rows, n_distinct, seed):
+    """Equal rows, some of them in both classes."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_distinct, 3))[rng.integers(n_distinct, size=n_rows)]
+    return X, np.arange(n_rows) % 2
+
+
+def cancelling():
+    """Each row is in both classes, so Λ vanishes once the one extra row is gone."""
+    X = np.random.default_rng(0).normal(size=(6, 2))
+    return np.vstack([X[:5], X]), np.repeat([0, 1], [5, 6])
+
+
+DATA = {
+    "full rank": (blobs(60, 2)[:2], 3),
+    "few rows": (blobs(14, 4)[:2], 3),
+    "as many rows as dimensions": (blobs(15, 2)[:2], 4),
+    "two rows a class": ((blobs(4, 2)[0], np.array([0, 1, 0, 1])), 2),
+    "equal rows": (repeated(31, 12, seed=1), 3),
+    "cancelling rows": (cancelling(), 3),
+    "nearly discrete": (nearly_discrete(40, 3)[:2], 2),
+    "one distinct row": ((np.ones((7, 2)), np.arange(7) % 2), 2),
+}
+
+
+@pytest.mark.parametrize("solver", ["symmetric", "gram"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"null_space": "positive", "encoding": "informative"},
+        {"priors": "empirical", "encoding": "amplitude"},
+        {"priors": [0.3, 0.7], "rescale": 0.3},
+        {"priors": [0.0, 1.0]},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("name", DATA)
+def test_matches_refitting(name, params, solver):
+    (X, y), n_copies = DATA[name]
+    model = HelstromClassifier(n_copies, standardize=False, solver=solver, **params)
+    np.testing.assert_allclose(
+        leave_one_out_decision(model, X, y), refitted(model, X, y), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(("n_copies", "rescale"), [(8, 0.02), (8, 30.0), (40, 0.2), (300, 1.0)])
+def test_matches_refitting_where_states_are_nearly_parallel_or_orthogonal(n_copies, rescale):
+    X, y, _ = blobs(50, 3)
+    model = HelstromClassifier(n_copies, standardize=False, rescale=rescale)
+    np.testing.assert_allclose(
+        leave_one_out_decision(model, X, y), refitted(model, X, y), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", ["haberman", "lupus", "analcatdata_aids", "appendicitis"])
+def test_matches_refitting_on_real_data(pmlb, name):
+    X, y = pmlb(name)
+    model = HelstromClassifier(4, standardize=False, rescale=0.5)
+    np.testing.assert_allclose(
+        leave_one_out_decision(model, X, y), refitted(model, X, y), atol=1e-4
+    )
+
+
+def test_scaling_is_fitted_once():
+    X, y, _ = blobs(30, 3)
+    expected = refitted(HelstromClassifier(2, standardize=False), scale(X, X, rescale=1.3), y)
+    found = leave_one_out_decision(HelstromClassifier(2, rescale=1.3), X, y)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_rows_in_many_blocks():
+    X, y, _ = blobs(20_000, 2)
+    model = HelstromClassifier(4, standardize=False, rescale=0.4)
+    found = leave_one_out_decision(model, X, y)
+    for row in (0, 1, 9_999, 19_998, 19_999):
+        rest = clone(model).fit(np.delete(X, row, axis=0), np.delete(y, row))
+        assert found[row] == pytest.approx(rest.decision_function(X[[row]])[0], abs=1e-6)
+
+
+def test_orthogonal_states_do_not_give_away_their_labels():
+    X = np.random.default_rng(0).normal(size=(40, 30))
+    assert not leave_one_out_decision(HelstromClassifier(200), X, np.arange(40) % 2).any()
+
+
+def test_takes_text_labels_and_leaves_the_estimator_alone():
+    X, y, _ = blobs(30, 2)
+    model = HelstromClassifier(2)
+    before = dict(vars(model))
+    flipped = leave_one_out_decision(model, X.tolist(), np.array(["yes", "no"])[y])
+    np.testing.assert_allclose(flipped, -leave_one_out_decision(model, X, y), atol=1e-9)
+    assert vars(model) == before
+
+
+@pytest.mark.parametrize(
+    ("params", "y", "message"),
+    [
+        ({}, [0, 0, 1, 1, 2, 2], "two classes"),
+        ({}, [0, 0, 0, 0, 0, 1], "only one row"),
+        ({"measurement": "pretty-good"}, [0, 1] * 3, "pretty good"),
+        ({"max_rank": 2}, [0, 1] * 3, "max_rank"),
+        ({"n_copies": 0}, [0, 1] * 3, "n_copies must be"),
+    ],
+)
+def test_says_what_it_does_not_cover(params, y, message):
+    with pytest.raises(ValueError, match=message):
+        leave_one_out_decision(HelstromClassifier(**params), blobs(6, 2)[0], y)
+
+
+def test_refuses_other_estimators():
+    with pytest.raises(TypeError, match="not LogisticRegression"):
+        leave_one_out_decision(LogisticRegression(), *blobs(6, 2)[:2])
