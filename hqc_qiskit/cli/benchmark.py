@@ -1,0 +1,147 @@
+"""`hqc-qiskit benchmark`: the paper's comparison of classifiers."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .options import add_common_options, add_parallel_options, whole_number
+
+if TYPE_CHECKING:
+    from ..studies.paper import BenchmarkResult
+
+_FIGURES = ("biclusters", "deviation", "wins")
+_HEADINGS = {
+    "accuracy": "Acc.",
+    "sensitivity": "Sens.",
+    "specificity": "Spec.",
+    "balanced_accuracy": "Bal.",
+    "precision": "Prec.",
+    "f_measure": "F",
+    "kappa": "Kappa",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
+    parser.add_argument(
+        "--protocol",
+        choices=["nested", "paper"],
+        default="nested",
+        help="tune on training rows only (nested, the default), or on all rows as the paper does",
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="three built-in sets and two splits; needs no network"
+    )
+    parser.add_argument(
+        "--datasets", nargs="+", metavar="DATA", help="names or files (default: the paper's 14)"
+    )
+    parser.add_argument("--target", metavar="COL", help="the label column of those files")
+    parser.add_argument(
+        "--classifiers", nargs="+", metavar="NAME", help="such as HQC4 GaussianNB (default: all)"
+    )
+    parser.add_argument(
+        "--simulated", action="store_true", help="add HQC on Aer, where it needs at most 8 qubits"
+    )
+    parser.add_argument(
+        "--splits", type=whole_number(1), metavar="N", help="80/20 splits (default: 10)"
+    )
+    parser.add_argument(
+        "--results",
+        default="hqc-benchmark.jsonl",
+        metavar="FILE",
+        help="where results are kept, and resumed from (default: %(default)s)",
+    )
+    parser.add_argument("--figures", metavar="DIR", help="save the three figures in this folder")
+    add_parallel_options(parser)
+    add_common_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Run the experiment and print its tables. The status is 1 if every classifier failed."""
+    from ..studies.datasets import load_dataset
+    from ..studies.paper.run import default_datasets, run_paper_benchmark
+    from .output import print_json, progress_bar, say
+
+    figure_paths = _figure_paths(args.figures, args.protocol) if args.figures else {}
+    datasets = []
+    for source in args.datasets or default_datasets(args.quick):
+        datasets.append(load_dataset(source, target=args.target, data_dir=args.data_dir))
+        say("\n  ".join([datasets[-1].describe(), *datasets[-1].notes]), stderr=True)
+
+    with progress_bar("Classifiers on data sets") as progress:
+        result = run_paper_benchmark(
+            args.protocol,
+            datasets=datasets,
+            classifiers=args.classifiers,
+            simulated=args.simulated,
+            quick=args.quick,
+            n_splits=args.splits,
+            seed=args.seed,
+            results_file=args.results,
+            n_jobs=args.jobs,
+            scheduler=args.scheduler,
+            progress=progress,
+        )
+    if args.json:
+        print_json(result.to_dict())
+    else:
+        _print_tables(result)
+    _save_figures(result, figure_paths)
+    say(f"Saved {', '.join([args.results, *figure_paths.values()])}", stderr=True)
+    return int(len(result.unfinished) == len(result.records))
+
+
+def _figure_paths(folder: str, protocol: str) -> dict[str, str]:
+    from .output import check_figure_path
+
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OSError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    paths = {name: str(Path(folder, f"{protocol}-{name}.png")) for name in _FIGURES}
+    for path in paths.values():
+        check_figure_path(path)
+    return paths
+
+
+def _save_figures(result: "BenchmarkResult", paths: dict[str, str]) -> None:
+    from ..studies.paper.figures import figure_size
+    from .output import save_figure
+
+    for name, path in paths.items():
+        from matplotlib.figure import Figure
+
+        columns = result.classifiers if name == "wins" else result.datasets
+        figure = Figure(figure_size(len(result.classifiers), len(columns)), layout="constrained")
+        getattr(result, f"plot_{name}")(figure.subplots())
+        save_figure(figure, path)
+
+
+def _print_tables(result: "BenchmarkResult") -> None:
+    from .output import print_table, say
+
+    for dataset in result.datasets:
+        say(f"{dataset}: means over the splits")
+        print_table(
+            ["Classifier", *_HEADINGS.values()],
+            (
+                [name, *(_formatted(value, "z.3f") for value in values)]
+                for name, *values in result.table(dataset)[list(_HEADINGS)].itertuples()
+            ),
+        )
+    for record in result.unfinished:
+        say(f"{record.classifier} on {record.dataset} {record.status}: {record.reason}")
+    say(f"\nProtocol {result.protocol}: the share of pairwise wins over data sets, ties halved")
+    print_table(
+        ["Classifier", "Success rate", "Balanced accuracy", "Data sets"],
+        (
+            [name, _formatted(rate, ".1%"), _formatted(accuracy, ".3f"), str(count)]
+            for name, rate, accuracy, count in result.summary().itertuples()
+        ),
+    )
+    say("On its 14 data sets, the paper reports 72.8% for HQC4 and 58% for GaussianNB.")
+
+
+def _formatted(value: float, style: str) -> str:
+    return "-" if math.isnan(value) else format(value, style)

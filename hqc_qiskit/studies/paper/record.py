@@ -1,0 +1,92 @@
+"""What one classifier did on one data set, and the file that keeps such records."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ...atomic import atomic_path
+
+FORMAT_VERSION = 1
+_FORMAT_NAME = "hqc-qiskit benchmark"
+
+
+@dataclass(frozen=True)
+class Record:
+    """The outcome of a trial.
+
+    Attributes
+    ----------
+    key : str
+        A hash of everything that decides the outcome.
+    protocol, dataset, classifier : str
+    status : {"finished", "failed", "skipped"}
+    reason : str
+        Why it failed or was skipped.
+    counts : list of [tn, fp, fn, tp]
+        One confusion matrix per split.
+    rescales : list of float
+        The `rescale` of each split, where the protocol chose it.
+    """
+
+    key: str
+    protocol: str
+    dataset: str
+    classifier: str
+    status: Literal["finished", "failed", "skipped"]
+    reason: str = ""
+    counts: list[list[int]] = field(default_factory=list)
+    rescales: list[float] = field(default_factory=list)
+
+
+class RecordFile:
+    """A JSON Lines file that only grows: a line with the format's version, then the records."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        if not self.path.is_file() or not self.path.stat().st_size:
+            with atomic_path(self.path) as scratch:
+                scratch.write_bytes(_line({"format": _FORMAT_NAME, "version": FORMAT_VERSION}))
+
+    def read(self) -> dict[str, Record]:
+        """Return the latest record of each key."""
+        with self.path.open("rb") as file:
+            self._check_header(file.readline())
+            records = filter(None, map(_parse_record, file))
+            return {record.key: record for record in records}
+
+    def append(self, record: Record) -> None:
+        """Add a record in a single write, so that several runs can share the file."""
+        with self.path.open("ab+") as file:
+            file.seek(-1, os.SEEK_END)
+            # A run that was killed may have left half a line, which must not spoil this one.
+            start = b"" if file.read(1) == b"\n" else b"\n"
+            file.write(start + _line(asdict(record)))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _check_header(self, line: bytes) -> None:
+        try:
+            header = json.loads(line)
+        except ValueError:
+            header = None
+        if not isinstance(header, dict) or header.get("format") != _FORMAT_NAME:
+            problem = "is not a file of benchmark results"
+        elif header.get("version") != FORMAT_VERSION:
+            problem = f"has format version {header.get('version')}, not {FORMAT_VERSION}"
+        else:
+            return
+        raise ValueError(f"{self.path} {problem}. Name another file with --results.")
+
+
+def _line(content: dict[str, object]) -> bytes:
+    return json.dumps(content).encode() + b"\n"
+
+
+def _parse_record(line: bytes) -> Record | None:
+    """Return None for a line that was cut off. Its trial then runs again."""
+    try:
+        return Record(**json.loads(line))
+    except (ValueError, TypeError):
+        return None
