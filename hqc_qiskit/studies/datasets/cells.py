@@ -10,6 +10,7 @@ from pathlib import Path
 from .dataset import listed
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+BROKEN_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
 
 _DELIMITERS = [",", ";", "\t", "|"]
 # Detecting the delimiter is slow per character, and the top of a file settles it.
@@ -35,7 +36,7 @@ def read_cells(path: Path) -> Cells:
     if path.suffix.lower() == ".gz":
         try:
             content = gzip.decompress(content)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except BROKEN_GZIP as error:
             raise ValueError("It is cut off or is not a gzip file. Copy it again.") from error
         path = path.with_suffix("")
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
@@ -49,7 +50,7 @@ def _read_workbook(content: bytes) -> Cells:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             # A narrower sheet is empty, or a cover with a title.
             if sheet.width > 1:
                 values = sheet.to_python(skip_empty_area=False)

@@ -2,12 +2,12 @@
 
 import gzip
 import os
-import zlib
 from pathlib import Path
 
 import numpy as np
 
 from ...atomic import atomic_path
+from .cells import BROKEN_GZIP
 from .dataset import Dataset, counted
 
 # The paper's sets as they stood when it was written. PMLB has since replaced titanic.
@@ -30,8 +30,6 @@ PINNED_SHA256 = {
     "Hill_Valley_without_noise": "c3fd942d6e092d477236c2fd28f5277030a248ded8b1be1b42f999305dd48be7",
 }
 TIMEOUT_SECONDS = 20.0
-
-_BROKEN_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
 
 
 def cache_folder(data_dir: str | os.PathLike[str] | None) -> Path:
@@ -90,8 +88,10 @@ def _find_fault(name: str, path: Path) -> str | None:
     from pooch import file_hash
 
     try:
-        gzip.decompress(path.read_bytes())
-    except _BROKEN_GZIP:
+        content = gzip.decompress(path.read_bytes())
+    except BROKEN_GZIP:
+        content = b""
+    if not content:
         return "is cut off or is not a gzip file"
     if name in PINNED_SHA256 and file_hash(str(path)) != PINNED_SHA256[name]:
         return "has another SHA-256 hash than the version that the paper used"

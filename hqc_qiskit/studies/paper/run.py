@@ -155,6 +155,8 @@ def _contenders(
         if name in contenders:
             raise ValueError(f"Two classifiers are named {name!r}. Rename yours.")
         contenders[name] = given if isinstance(given, Contender) else Contender(given)
+        if not isinstance(contenders[name].estimator, BaseEstimator):
+            raise ValueError(f"{name!r} must be an instance of a scikit-learn classifier.")
     if not contenders:
         raise ValueError("There is no classifier to run.")
     return contenders

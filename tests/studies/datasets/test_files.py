@@ -1,0 +1,191 @@
+import gzip
+import unicodedata
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from hqc_qiskit.studies.datasets import load_dataset
+
+CLEAN = """length,mass,kind
+5.1,1400.25,Café
+4.9,-1250.5,Café
+7.0,4700,Thé vert
+6.4,0.125,Thé vert
+5.5,3,Café
+"""
+X = [[5.1, 1400.25], [4.9, -1250.5], [7.0, 4700], [6.4, 0.125], [5.5, 3]]
+LABELS = ["Café", "Café", "Thé vert", "Thé vert", "Café"]
+FRAME = pd.DataFrame(X, columns=["length", "mass"]).assign(kind=LABELS)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(content, name="data.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_dataset(path, **options)
+
+    return write_and_load
+
+
+def assert_is_clean(dataset):
+    np.testing.assert_array_equal(dataset.X, X)
+    assert dataset.X.dtype == np.float64
+    assert dataset.y.tolist() == LABELS
+    assert [name.lower() for name in dataset.feature_names] == ["length", "mass"]
+
+
+SAVED_FORMS = {
+    "clean": (CLEAN, None),
+    "tabs": (CLEAN.replace(",", "\t"), None),
+    "semicolons": (CLEAN.replace(",", ";"), None),
+    "byte-order mark and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n"), None),
+    "quotes": (FRAME.to_csv(index=False, quoting=1), None),
+    "header case and spaces": (CLEAN.replace("length,mass,kind", " LENGTH , Mass,Kind "), None),
+    "decomposed accents": (unicodedata.normalize("NFD", CLEAN), None),
+    "decimal commas": (EUROPEAN, "decimal commas"),
+    "title": ("Survey of 2020\n" + CLEAN, "row 1 ('Survey of 2020')"),
+    "padded title": ("Survey;;\nExported;today;\n" + EUROPEAN, "row 2 ('Exported today')"),
+    "title with commas": ("Survey, site A, 2020\n" + EUROPEAN, "above the header"),
+    "empty rows": (CLEAN.replace("7.0", "\n,,\n7.0"), "2 empty rows: 4, 5"),
+    "empty column": (CLEAN.replace("\n", ",\n"), "1 empty column: 4"),
+    "empty named column": (FRAME.assign(remark="").to_csv(index=False), "'remark'"),
+    "index": (FRAME.to_csv(), "row index"),
+    "index under a title": ("Survey\n" + FRAME.to_csv(), "row index"),
+    "index saved twice": (FRAME.reset_index(names="Unnamed: 0").to_csv(), "column 2, which"),
+    "label spellings": (CLEAN.replace("3,Café", "3,CAFÉ "), "'CAFÉ ' as one class, 'Café'"),
+}
+
+
+@pytest.mark.parametrize(("content", "note"), SAVED_FORMS.values(), ids=SAVED_FORMS)
+def test_saved_forms_give_the_clean_result_and_say_what_differed(load, content, note):
+    dataset = load(content, target="kind")
+    assert_is_clean(dataset)
+    assert note in " ".join(dataset.notes) if note else dataset.notes == ()
+
+
+def test_gzip(load):
+    assert_is_clean(load(gzip.compress(EUROPEAN.encode()), "data.CSV.GZ"))
+
+
+def test_workbook_with_a_cover_sheet_a_title_a_margin_and_an_index(tmp_path):
+    path = tmp_path / "data.xlsx"
+    with pd.ExcelWriter(path) as writer:
+        pd.DataFrame(["Read me"]).to_excel(writer, sheet_name="Cover", header=False, index=False)
+        FRAME.to_excel(writer, sheet_name="Data", startrow=2, startcol=1)
+        writer.sheets["Data"]["A1"] = "Survey"
+    dataset = load_dataset(str(path))
+    assert_is_clean(dataset)
+    assert "Read sheet 'Data', and not 'Cover'." in dataset.notes
+
+
+def test_workbook_errors_give_the_row_that_the_spreadsheet_shows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], [], ["a", "class"], [1.5, 0], [None, 1], [2.5, 1]]:
+        book.active.append(row)
+    book.save(tmp_path / "data.xlsx")
+    with pytest.raises(ValueError, match="Column 'a', row 5 is empty"):
+        load_dataset(tmp_path / "data.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "target", "features"),
+    [
+        ("Class,a,b\n0,1,2\n1,3,4\n", "Class", ("a", "b")),
+        ("x,y,label\n1,2,0\n3,4,1\n", "label", ("x", "y")),
+        ("a,b,y\n1,2,0\n3,4,1\n", "y", ("a", "b")),
+        ("x,kind,z\n1,u,2\n3,v,4\n", "kind", ("x", "z")),
+        ("400,410,class\n1,2,u\n3,4,v\n", "class", ("400", "410")),
+    ],
+)
+def test_an_evident_target_needs_no_option(load, content, target, features):
+    dataset = load(content)
+    assert (dataset.target_name, dataset.feature_names) == (target, features)
+    assert dataset.X.tolist() == [[1, 2], [3, 4]]
+
+
+def test_columns_numbered_by_pandas(load):
+    dataset = load(pd.DataFrame([[1.5, 2, 0], [3, 4, 1]]).to_csv(), target="2")
+    assert dataset.X.tolist() == [[1.5, 2], [3, 4]]
+
+
+def test_whole_number_labels_are_integers_and_truth_values_are_noted(load):
+    dataset = load("a,b,target\n1,True,10\n2,FALSE,2\n3,true,2.0\n")
+    assert dataset.y.tolist() == [10, 2, 2]
+    assert dataset.X[:, 1].tolist() == [1, 0, 1]
+    assert "'2', '2.0' as one class" in dataset.notes[1]
+    assert "true as 1" in dataset.notes[0]
+
+
+def test_labels_stay_as_written(load):
+    labels = ["=1+1", "[red]", "<b>", "$x$", "None", "it's", 'a "b", c']
+    dataset = load(pd.DataFrame({"a": range(7), "class": labels}).to_csv(index=False))
+    assert dataset.y.tolist() == labels
+
+
+def test_one_cell_settles_the_decimal_mark_for_the_file(load):
+    assert load("a;b;y\n1,234;2,5;0\n5,678;1;1\n").X[:, 0].tolist() == [1.234, 5.678]
+
+
+def test_rows_past_the_sampled_top_are_read_exactly(load):
+    values = np.random.default_rng(0).normal(size=(3000, 4))
+    frame = pd.DataFrame(values).add_prefix("x").assign(y=np.arange(3000) % 2)
+    np.testing.assert_array_equal(load(frame.to_csv(sep=";", decimal=",")).X, values)
+
+
+REFUSALS = {
+    "empty cell": (CLEAN.replace("4.9", ""), "'length', row 3 is empty.*Fill it in"),
+    "NaN": (CLEAN.replace("4.9", "NaN"), "'length', row 3 holds 'NaN'.*missing"),
+    "infinity": (CLEAN.replace("4.9", "inf"), "row 3 holds 'inf', which is not a finite"),
+    "text": ("Title\n\n" + CLEAN.replace("4700", "heavy"), "'mass', row 6 holds 'heavy'"),
+    "text column": ("a,b,y\n1,u,0\n2,v,1\n", "'b', row 2 holds 'u'.*Code the column"),
+    "short row": (CLEAN + "1,2\n", "'kind', row 7 is empty, so its label is missing"),
+    "long row": (CLEAN + "1,2,Café,9\n", "Row 7 has a value in column 4, which has no name"),
+    "continuous": ("a,y\n1,2\n2,0.5\n", "'y', row 3 holds '0.5', so the target is continuous"),
+    "identifier": ("a,y\n" + "".join(f"1,{i}\n" for i in range(30)), "30 different values"),
+    "one class": ("a,y\n1,u\n2,U\n", "only one class"),
+    "no evident target": ("a,b,c\n1,2,0\n3,4,0\n5,4,1\n", "--target: 'b', 'c', 'a'"),
+    "two evident targets": ("a,class,label\n1,2,0\n3,4,1\n", "--target: 'class', 'label'"),
+    "no header": (CLEAN.partition("\n")[2], "Row 1 .* looks like data"),
+    "no header, rare label": ("1,2,w\n3,4,u\n5,6,u\n7,8,v\n", "Row 1 .* looks like data"),
+    "no header, missing cell": ("NA,2,u\n3,4,u\n7,8,v\n", "Row 1 .* looks like data"),
+    "thousands": ('a,y\n"1,234.5",0\n2,1\n', "'a', row 2 .* thousands mark"),
+    "doubtful comma": ('a,y\n"1,234",0\n999,1\n', "row 2 .* whether ',' marks decimals"),
+    "doubtful point": ("a;y\n999;0\n1.234;1\n", r"row 3 .* whether '\.' marks decimals"),
+    "both marks": ("a;b;y\n1,5;1.234;0\n2,5;7;1\n", "both commas and points.*'a'.*'b'"),
+    "open quote": (CLEAN.replace("4700,", '4700,"'), "Row 4 has a stray quotation mark"),
+    "other encoding": (CLEAN.encode("cp1252"), "Line 2 is not UTF-8"),
+    "binary": (b"a,y\n\0\0", "Line 2 holds a NUL"),
+    "empty": ("", "It is empty"),
+    "header only": ("a,b,y\n", "no data below the header"),
+    "one column": ("a\n1\n2\n", "only one column"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSALS.values(), ids=REFUSALS)
+def test_refusals_name_the_file_and_the_cause_in_one_line(load, content, message):
+    with pytest.raises(ValueError, match=rf"data\.csv: .*{message}") as caught:
+        load(content)
+    assert "\n" not in str(caught.value)
+
+
+def test_unknown_and_repeated_targets(load):
+    with pytest.raises(ValueError, match=r"no column 'kidn'\. Did you mean 'kind'"):
+        load(CLEAN, target="kidn")
+    with pytest.raises(ValueError, match="2 columns are named 'a'"):
+        load("a,a,b\n1,0,2\n2,1,3\n", target="a")
+
+
+def test_damaged_containers(load):
+    with pytest.raises(ValueError, match="cut off"):
+        load(gzip.compress(CLEAN.encode())[:-9], "data.csv.gz")
+    with pytest.raises(ValueError, match="not a readable workbook"):
+        load(CLEAN, "data.xlsx")
+
+
+def test_missing_file(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"Cannot read .*absent\.csv"):
+        load_dataset(str(tmp_path / "absent.csv"))
