@@ -16,7 +16,7 @@ NEGLIGIBLE_AMPLITUDE = 1e-6
 
 def qubits_for(n_states: int) -> int:
     """The fewest qubits that hold `n_states` orthogonal states."""
-    return max(1, (n_states - 1).bit_length())
+    return max(1, int(n_states - 1).bit_length())
 
 
 def completed(columns: np.ndarray) -> np.ndarray:

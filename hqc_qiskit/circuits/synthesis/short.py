@@ -1,12 +1,80 @@
 """Short circuits for measurements that only have to be right on the symmetric subspace."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from qiskit import QuantumCircuit
+from threadpoolctl import ThreadpoolController
 
 from ...maths.measurement import Measurement
+from ...maths.memory import format_count
 from ...maths.symmetric import SymmetricBasis
 from .compiled import CompiledMeasurement
+from .compressors import compressors
 from .dilation import qubits_for
+from .gates import Pair
 from .generic import synthesize_generic
+from .plans import Plan, exact_plans, mirrored_fits, plain_fits
+from .routing import routed
+from .target import Target
+from .verification import realises_effects
+
+MAX_GATES = 80_000
+MAX_REGISTER_QUBITS = 14
+_FITTED_PLANS = 2
+# Larger generic circuits never have enough accidental structure to win, and are slow to build.
+_MAX_QUBITS_COMPARED = 5
+_THREAD_POOLS = ThreadpoolController()
+
+
+def _too_large(basis: SymmetricBasis, problem: str) -> ValueError:
+    return ValueError(
+        f"A short circuit for {basis.n_copies} copies of {basis.levels} levels would need "
+        f"{problem}. Use fewer copies or features."
+    )
+
+
+def _require_gates(basis: SymmetricBasis, n_gates: int) -> None:
+    if n_gates > MAX_GATES:
+        raise _too_large(
+            basis, f"{format_count(n_gates)} two-qubit gates or more (the limit is {MAX_GATES:,})"
+        )
+
+
+def _plans(
+    targets: list[Target], basis: SymmetricBasis, edges: tuple[Pair, ...] | None
+) -> Iterator[Plan]:
+    """The cheapest fits, then the cheapest exact construction."""
+    fits: list[Plan] = []
+    for compressor in compressors(basis):
+        for target in targets:
+            if edges is None:
+                fits += [*plain_fits(target, compressor, None), *mirrored_fits(target, compressor)]
+            else:
+                fits += plain_fits(target, routed(compressor, edges), edges)
+    yield from sorted(fits, key=lambda plan: plan.cost)[:_FITTED_PLANS]
+    narrowest = compressors(basis)[0]
+    exact = (plan for target in targets for plan in exact_plans(target, narrowest))
+    cheapest = min(exact, key=lambda plan: plan.cost)
+    _require_gates(basis, cheapest.cost)
+    yield cheapest
+
+
+def _constant(shares: np.ndarray, n_qubits: int) -> CompiledMeasurement:
+    class_weights = np.tile(shares, (2**n_qubits, 1))
+    return CompiledMeasurement(QuantumCircuit(n_qubits), class_weights, "constant")
+
+
+def _shortest(
+    targets: list[Target], basis: SymmetricBasis, seed: int, edges: tuple[Pair, ...] | None
+) -> CompiledMeasurement:
+    isometry = basis.isometry(2 ** qubits_for(basis.levels))
+    rng, effects = np.random.default_rng(seed), targets[0].class_effects()
+    for plan in _plans(targets, basis, edges):
+        found = plan.carry_out(rng)
+        if found and realises_effects(found.circuit, found.class_weights, isometry, effects):
+            return found
+    raise RuntimeError(f"No short circuit for {basis} passed its verification.")
 
 
 def synthesize_short(
@@ -16,5 +84,45 @@ def synthesize_short(
     seed: int,
     coupling: Sequence[tuple[int, int]] | None = None,
 ) -> CompiledMeasurement:
-    """A verified circuit for a real `measurement`, given in the coordinates of `basis`."""
-    return synthesize_generic(measurement.embedded(basis.isometry(2 ** qubits_for(basis.levels))))
+    """A verified circuit that realises `measurement` on every ψ^⊗n, with few two-qubit gates.
+
+    Outside the symmetric subspace it is some other measurement, whose table gives the classes
+    equal shares of the bit strings as far as their ranks allow.
+
+    Parameters
+    ----------
+    measurement : Measurement
+        Real, and in the coordinates of `basis`.
+    basis : SymmetricBasis
+        The levels of a register and the number of copies.
+    seed : int
+        Fixes the fits' starting points, and with them the circuit.
+    coupling : sequence of pairs, optional
+        Undirected edges that connect the registers' qubits. A fitted circuit uses only these.
+        The other constructions ignore them.
+
+    Raises
+    ------
+    ValueError
+        If the circuit would need more than `MAX_GATES` two-qubit gates.
+    """
+    if len(measurement.vectors) != basis.size or np.iscomplexobj(measurement.vectors):
+        raise ValueError(f"The measurement must be real, and have the dimension of {basis}.")
+    register = qubits_for(basis.levels)
+    n_qubits = register * basis.n_copies
+    if n_qubits > MAX_REGISTER_QUBITS:
+        raise _too_large(basis, f"{n_qubits} qubits (the limit is {MAX_REGISTER_QUBITS})")
+    edges = None
+    if coupling is not None and n_qubits > 1:
+        edges = tuple(sorted({(int(min(edge)), int(max(edge))) for edge in coupling}))
+    # The matrices are small: more threads only wait for each other, and change the rounding.
+    with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        targets = Target.variants(measurement)
+        for target in targets:
+            if np.count_nonzero(target.ranks) == 1:
+                return _constant(target.shares[target.ranks.argmax()], n_qubits)
+        found = _shortest(targets, basis, seed, edges)
+        if edges is None and found.circuit.num_qubits <= _MAX_QUBITS_COMPARED:
+            generic = synthesize_generic(measurement.embedded(basis.isometry(2**register)))
+            return min(found, generic, key=lambda each: each.circuit.num_nonlocal_gates())
+    return found

@@ -1,0 +1,176 @@
+"""Exact measurement circuits from cosine-sine decompositions, for sizes too large to fit.
+
+They leave out every block that would only mix strings of one class, or act on no input.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from .dilation import completed, qubits_for
+from .gates import Gate, inverse
+from .orthogonal import cosine_sine, selected_cost, selected_rotations, selected_ry
+from .target import Target
+
+
+class _Step(NamedTuple):
+    """Rotations of the lowest qubits, selected by `top` and `controls`, then an RY on `top`."""
+
+    rotations: np.ndarray
+    angles: np.ndarray
+    top: int
+    controls: Sequence[int]
+
+    @property
+    def lowest(self) -> range:
+        return range(self.angles.shape[1].bit_length() - 1)
+
+    @property
+    def cost(self) -> int:
+        return selected_cost(len(self.lowest), len(self.controls) + 1) + self.angles.size - 1
+
+    def reflected(self) -> "_Step":
+        """The same step, with the sign of the all-zero string reversed afterwards."""
+        angles = self.angles.copy()
+        angles[0, 0] += 2 * np.pi
+        return self._replace(angles=angles)
+
+    def gates(self, rng: np.random.Generator) -> list[Gate]:
+        blocks = np.concatenate(list(self.rotations))
+        return [
+            *selected_rotations(blocks, self.lowest, [self.top, *self.controls], rng),
+            *selected_ry(self.angles.T, self.top, [*self.controls, *self.lowest]),
+        ]
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """A circuit whose cost is known before its blocks are turned into gates.
+
+    It runs `steps`, then `rotation` on the lowest qubits, then the inverse of `undone`.
+    `groups` are the strings of each of the target's groups.
+    """
+
+    steps: list[_Step]
+    groups: list[np.ndarray]
+    n_qubits: int
+    rotation: np.ndarray | None = None
+    undone: Sequence[_Step] = ()
+
+    @property
+    def cost(self) -> int:
+        middle = 0 if self.rotation is None else selected_cost(qubits_for(len(self.rotation)), 0)
+        return middle + sum(step.cost for step in [*self.steps, *self.undone])
+
+    def solve(self, rng: np.random.Generator) -> tuple[list[Gate], list[np.ndarray]]:
+        gates = [gate for step in self.steps for gate in step.gates(rng)]
+        if self.rotation is not None:
+            lowest = range(qubits_for(len(self.rotation)))
+            gates += selected_rotations(self.rotation[None], lowest, [], rng)
+        gates += inverse([gate for step in self.undone for gate in step.gates(rng)])
+        return gates, self.groups
+
+
+def _gather(columns: np.ndarray) -> tuple[list[_Step], np.ndarray]:
+    """Steps that move orthonormal columns onto the fewest low qubits, and the columns there.
+
+    Each step clears one qubit, as in a QR decomposition by a binary tree. For k columns on N
+    qubits, that takes about k 2^N / 2 gates.
+    """
+    n_qubits, kept = qubits_for(len(columns)), qubits_for(columns.shape[1])
+    steps = []
+    for top in range(kept, n_qubits):
+        spans, triangles = np.linalg.qr(
+            columns.reshape(-1, 2 << kept, columns.shape[1]), "complete"
+        )
+        first, angles, rest = cosine_sine(spans)
+        columns = np.vstack(rest[:, 0] @ triangles[:, : 1 << kept])
+        steps.append(_Step(first, angles, top, range(top + 1, n_qubits)))
+    return steps, columns
+
+
+def _telling_bits(strings: list[int], n_bits: int) -> tuple[int, ...]:
+    """The fewest bits that tell the strings apart."""
+    choices = (bits for size in range(n_bits + 1) for bits in combinations(range(n_bits), size))
+    masks = ((bits, sum(1 << bit for bit in bits)) for bits in choices)
+    return next(bits for bits, mask in masks if len({s & mask for s in strings}) == len(strings))
+
+
+def _separate(basis: np.ndarray, owners: np.ndarray) -> list[_Step]:
+    """Steps that take column j of `basis` to strings with the same owner as string j."""
+    n_qubits, blocks, steps = qubits_for(len(basis)), {0: basis}, []
+    for top in reversed(range(n_qubits)):
+        size = 2 << top
+        mixed = [at for at in blocks if np.ptp(owners[at * size : (at + 1) * size])]
+        if not mixed:
+            break
+        bits = _telling_bits(mixed, n_qubits)
+        slots = [sum((at >> bit & 1) << i for i, bit in enumerate(bits)) for at in mixed]
+        stacked = np.tile(np.eye(size), (2 ** len(bits), 1, 1))
+        stacked[slots] = [blocks[at] for at in mixed]
+        first, angles, rest = cosine_sine(stacked)
+        steps.append(_Step(first, angles, top, [top + 1 + bit for bit in bits]))
+        blocks = {
+            2 * at + half: rest[slot, half]
+            for at, slot in zip(mixed, slots, strict=True)
+            for half in (0, 1)
+        }
+    return steps
+
+
+def _consecutive(sizes: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
+
+
+def _direct(target: Target, inputs: np.ndarray) -> Decomposition:
+    """Dilate into the strings that no input occupies, and separate the groups."""
+    n_strings, outcomes = len(inputs), completed(np.hstack(target.factors).T)
+    basis = completed(inputs).copy()
+    basis[:, : len(outcomes)] = basis[:, : len(outcomes)] @ outcomes.T
+    sizes = target.group_sizes(n_strings)
+    spare = np.repeat(np.arange(len(sizes)), sizes - np.append(target.ranks, 0))
+    owners = np.concatenate([np.repeat(np.arange(len(target.ranks)), target.ranks), spare])
+    order = np.argsort(owners, kind="stable")
+    steps = _separate(basis[:, order], owners[order])
+    return Decomposition(steps, _consecutive(sizes)[:-1], qubits_for(n_strings))
+
+
+def _without_null_space(target: Target, inputs: np.ndarray) -> Decomposition:
+    """Gather only the classes' vectors. All other strings then belong to the null space."""
+    classes = slice(target.n_classes)
+    steps, vectors = _gather(inputs @ np.hstack(target.factors[classes]))
+    sizes = np.append(target.ranks[classes], len(vectors) - vectors.shape[1])
+    steps += _separate(completed(vectors), np.repeat(np.arange(len(sizes)), sizes))
+    sizes[-1] += len(inputs) - len(vectors)
+    return Decomposition(steps, _consecutive(sizes), qubits_for(len(inputs)))
+
+
+def _spread(target: Target, gathered: np.ndarray) -> Decomposition:
+    """Apply the dilation's isometry, as the inverse of gathering its columns."""
+    n_qubits = qubits_for(max(target.n_outcomes, len(gathered)))
+    isometry = np.zeros((2**n_qubits, target.dimension))
+    isometry[: target.n_outcomes] = np.hstack(target.factors).T
+    undone, columns = _gather(isometry)
+    start, end = completed(gathered), completed(columns).copy()
+    if np.linalg.det(start) * np.linalg.det(end) < 0:
+        # Gates have determinant 1, so the neighbouring step takes over one sign.
+        end[0] *= -1
+        undone[-1] = undone[-1].reflected()
+    groups = _consecutive(target.ranks)
+    return Decomposition([], groups, n_qubits, end @ start.T, undone)
+
+
+def decompositions(target: Target, inputs: np.ndarray) -> Iterator[Decomposition]:
+    """The exact circuits that apply. `inputs` holds the target's space as columns."""
+    n_qubits = qubits_for(len(inputs))
+    if target.n_outcomes <= len(inputs) <= 8 * target.n_outcomes:
+        yield _direct(target, inputs)
+    if target.is_projective and len(target.factors) > target.n_classes:
+        yield _without_null_space(target, inputs)
+    steps, gathered = _gather(inputs)
+    rest = _direct if target.n_outcomes <= len(gathered) else _spread
+    last = rest(target, gathered)
+    yield replace(last, steps=steps + last.steps, n_qubits=max(n_qubits, last.n_qubits))
