@@ -36,7 +36,7 @@ def tensor_power(states: np.ndarray, n_copies: int, padded_levels: int) -> np.nd
     return row_kron([padded] * n_copies, len(states))
 
 
-def _paired_axes(n_factors: int) -> list[int]:
+def paired_axes(n_factors: int) -> list[int]:
     """The order that puts each factor's row axis next to its column axis."""
     return [axis for factor in range(n_factors) for axis in (factor, n_factors + factor)]
 
@@ -60,14 +60,14 @@ def product_sum(factors: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarra
         left, right = _halves(factors, rows)
         total = total + matmul((left * weights[rows, None]).T, right)
     sizes = [factor.shape[1] for factor in factors]
-    tensor = total.reshape(np.repeat(sizes, 2)).transpose(np.argsort(_paired_axes(len(sizes))))
+    tensor = total.reshape(np.repeat(sizes, 2)).transpose(np.argsort(paired_axes(len(sizes))))
     return tensor.reshape(int(np.prod(sizes)), -1)
 
 
 def product_expectations(factors: Sequence[np.ndarray], operators: np.ndarray) -> np.ndarray:
     """tr(E · Aᵢ ⊗ Bᵢ ⊗ …) for each row i and each Hermitian operator E."""
     sizes = [factor.shape[1] for factor in factors]
-    paired = [e.T.reshape(sizes * 2).transpose(_paired_axes(len(sizes))).ravel() for e in operators]
+    paired = [e.T.reshape(sizes * 2).transpose(paired_axes(len(sizes))).ravel() for e in operators]
     values = np.empty((len(factors[0]), len(operators)))
     for rows in _blocks(factors):
         left, right = _halves(factors, rows)

@@ -40,7 +40,7 @@ class RowEnsemble:
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """Σ_c coefficients[c] · ρ_c."""
         total = np.zeros((self.coordinates.shape[1],) * 2)
-        for label in np.flatnonzero(coefficients):
+        for label in np.flatnonzero(coefficients).tolist():
             total += coefficients[label] * outer_sum(self._rows(label))
         return total
 

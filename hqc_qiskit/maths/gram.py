@@ -54,7 +54,7 @@ def _power_gap(base: np.ndarray, step: np.ndarray, exponent: int) -> np.ndarray:
 def _deflated_kernel(left: _Split, right: _Split, n_copies: int) -> np.ndarray:
     """The Gram matrix without the reference's direction, in column-major order."""
     kernel = matmul(left.across, right.across.T).T
-    for rows in row_blocks(*kernel.shape, _CACHED_NUMBERS):
+    for rows in row_blocks(len(kernel), kernel.shape[1], _CACHED_NUMBERS):
         kernel[rows] = _power_gap(np.outer(right.along[rows], left.along), kernel[rows], n_copies)
     return kernel.T
 

@@ -1,0 +1,139 @@
+"""What a simulation runs on, and which of its stages are noisy."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Self, TypeAlias
+
+from qiskit.passmanager import BasePassManager
+from qiskit.primitives import BaseSamplerV2, StatevectorSampler
+from qiskit.providers import BackendV2
+from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
+
+STAGES = ("training", "preparation", "measurement", "readout")
+
+Source: TypeAlias = NoiseModel | BackendV2 | BaseSamplerV2
+
+
+@dataclass(frozen=True, eq=False)
+class Device:
+    """A noise model, backend or sampler, and how to use it.
+
+    Parameters
+    ----------
+    source : NoiseModel, BackendV2 or SamplerV2
+        A noise model, a backend and a configured `AerSimulator` are all simulated in Aer. Only a
+        sampler is sent jobs.
+    noisy_stages : collection of str, default=all four
+        Where noise acts: on state preparation in `fit` ("training") and in prediction
+        ("preparation"), on the measurement's gates ("measurement"), and on "readout".
+    mitigate_readout : bool, default=False
+        Undo each qubit's readout error on average, at the price of more shot noise.
+    qubits : sequence of int, optional
+        The physical qubits to use, the registers' first. By default a connected set with low
+        error rates is chosen.
+    pass_manager : PassManager, optional
+        Transpiles every circuit, and chooses the qubits. The default is optimisation level 1
+        with a fixed seed.
+
+    Examples
+    --------
+    >>> Device(depolarizing_noise(0.01), noisy_stages=["measurement"])
+    Device(NoiseModel on cx, sx, x; noisy stages: measurement)
+    """
+
+    source: Source
+    _: KW_ONLY
+    noisy_stages: Collection[str] = STAGES
+    mitigate_readout: bool = False
+    qubits: Sequence[int] | None = None
+    pass_manager: BasePassManager | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.source, Source):
+            raise ValueError(
+                "device must be a NoiseModel, a BackendV2, a SamplerV2 or a Device, "
+                f"not {self.source!r}."
+            )
+        if isinstance(self.noisy_stages, str) or not set(self.noisy_stages) <= set(STAGES):
+            raise ValueError(
+                f"noisy_stages must be a list out of {STAGES}, not {self.noisy_stages!r}."
+            )
+        if self.is_sampler and set(self.noisy_stages) != set(STAGES):
+            raise ValueError("A sampler runs whole circuits, so noisy_stages cannot be chosen.")
+        if isinstance(self.source, StatevectorSampler) and isinstance(self.source.seed, int):
+            raise ValueError(
+                "StatevectorSampler(seed=<int>) gives every row the same random shots. Pass it "
+                "seed=numpy.random.default_rng(<int>), or use Aer's SamplerV2."
+            )
+        if self.qubits is not None:
+            if self.pass_manager is not None:
+                raise ValueError("Give qubits or pass_manager, not both: each chooses the layout.")
+            if len(set(self.qubits)) < len(self.qubits) or min(self.qubits, default=-1) < 0:
+                raise ValueError(f"qubits must be distinct and non-negative, not {self.qubits!r}.")
+
+    @property
+    def is_sampler(self) -> bool:
+        return isinstance(self.source, BaseSamplerV2)
+
+    def __repr__(self) -> str:
+        name = type(self.source).__name__
+        if isinstance(self.source, BackendV2):
+            name = self.source.name
+        elif isinstance(self.source, NoiseModel):
+            name += f" on {', '.join(sorted(self.source.noise_instructions)) or 'nothing'}"
+        if set(self.noisy_stages) != set(STAGES):
+            name += f"; noisy stages: {', '.join(self.noisy_stages) or 'none'}"
+        return f"Device({name}{'; readout mitigated' * self.mitigate_readout})"
+
+    def __sklearn_clone__(self) -> Self:
+        # Nothing here changes, and a sampler may hold a connection that cannot be copied.
+        return self
+
+
+def as_device(device: Source | Device | None) -> Device | None:
+    return device if device is None or isinstance(device, Device) else Device(device)
+
+
+def depolarizing_noise(
+    strength: float, *, one_qubit: float | None = None, readout: float = 0.0
+) -> NoiseModel:
+    """A noise model that depolarises after every CX with probability `strength`.
+
+    `one_qubit` is the same for SX and X gates, a tenth of `strength` by default. `readout` is the
+    chance that a bit is misread.
+    """
+    one_qubit = strength / 10 if one_qubit is None else one_qubit
+    for name, value in [
+        ("noise strength", strength),
+        ("one_qubit", one_qubit),
+        ("readout", readout),
+    ]:
+        if not 0 <= value <= 1:
+            raise ValueError(f"The {name} must be a probability from 0 to 1, not {value!r}.")
+    model = NoiseModel()
+    model.add_all_qubit_quantum_error(depolarizing_error(strength, 2), "cx")
+    model.add_all_qubit_quantum_error(depolarizing_error(one_qubit, 1), ["sx", "x"])
+    if readout:
+        model.add_all_qubit_readout_error(
+            ReadoutError([[1 - readout, readout], [readout, 1 - readout]])
+        )
+    return model
+
+
+def fake_backend(name: str) -> BackendV2:
+    """An offline snapshot of an IBM device, such as "manila", from qiskit-ibm-runtime."""
+    try:
+        from qiskit_ibm_runtime import fake_provider
+    except ImportError:
+        raise ValueError("Fake devices need a package: pip install qiskit-ibm-runtime") from None
+    known = {
+        attribute.removeprefix("Fake").removesuffix("V2").lower(): kind
+        for attribute, kind in vars(fake_provider).items()
+        if isinstance(kind, type) and issubclass(kind, BackendV2)
+    }
+    key = name.lower().removeprefix("fake").strip("_-").removesuffix("v2")
+    if key not in known:
+        raise ValueError(
+            f"There is no fake device {name!r}. Choose from {', '.join(sorted(known))}."
+        )
+    return known[key]()

@@ -1,0 +1,88 @@
+"""Circuits on a `SamplerV2`: all rows go as one parameter sweep, in one job."""
+
+from typing import Any
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.exceptions import QiskitError
+
+from ..errors import SimulationError
+from ..maths.memory import require_memory
+from .placement import Placer
+
+CALIBRATION_SHOTS = 8192
+
+
+def measured(circuit: QuantumCircuit) -> QuantumCircuit:
+    """`circuit` with qubit i read into bit i of the register `outcome`."""
+    result = circuit.copy()
+    result.add_register(ClassicalRegister(circuit.num_qubits, "outcome"))
+    result.measure(result.qubits, result.clbits)
+    return result
+
+
+def draw_rows(weights: np.ndarray, shots: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    """Random rows of each class, (classes, draws), and the shots of each: `shots` at most in all.
+
+    A draw takes up to 16 shots. That spares circuits, and errors still fall as 1/√shots.
+    """
+    each = min(16, max(1, shots // 256))
+    return np.array([rng.choice(len(w), shots // each, p=w) for w in weights.T]), each
+
+
+def _has_fixed_seed(sampler: Any) -> bool:
+    options = getattr(sampler, "options", None)
+    backend_options = getattr(getattr(sampler, "backend", None), "options", None)
+    holders = [options, getattr(options, "simulator", None), backend_options]
+    seeds = [getattr(sampler, "seed", None), *(getattr(h, "seed_simulator", None) for h in holders)]
+    return any(isinstance(seed, int | np.integer) for seed in seeds)
+
+
+class SamplerCircuit:
+    """A parameterised circuit, transpiled once, with all its qubits read."""
+
+    def __init__(self, placer: Placer, circuit: QuantumCircuit) -> None:
+        assert placer.device is not None
+        self._device = placer.device
+        self.repeats_itself = _has_fixed_seed(placer.device.source)
+        self._circuit = placer.place(measured(circuit)).circuit
+
+    def _run(self, pubs: list[tuple[Any, ...]], shots: int) -> list[np.ndarray]:
+        try:
+            results = self._device.source.run(pubs, shots=shots).result()
+        except QiskitError as error:
+            raise SimulationError(
+                f"The sampler's job failed: {error.message} If its circuits must be transpiled, "
+                "pass Device(sampler, pass_manager=...)."
+            ) from error
+        arrays = [result.data.outcome.array for result in results]
+        if any(array.shape[-2] != shots for array in arrays):
+            raise SimulationError(f"The sampler did not return the {shots} shots asked of it.")
+        return [array @ 256 ** np.arange(array.shape[-1])[::-1] for array in arrays]
+
+    def outcomes(self, values: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        """The bit strings of each row as integers, shape (rows, shots)."""
+        require_memory(
+            32 * len(values) * shots,
+            f"Holding {shots:,} shots for each of {len(values):,} rows",
+            "Predict fewer rows at a time, or use fewer shots.",
+        )
+        # A seeded simulator gives each position the same stream in every job.
+        order = rng.permutation(len(values))
+        [outcomes] = self._run([(self._circuit, values[order])], shots)
+        return outcomes[np.argsort(order)]
+
+    def calibrate(self) -> list[np.ndarray] | None:
+        """Each read qubit's confusion matrix, from all 0 and all 1, if mitigation is wanted."""
+        if not self._device.mitigate_readout:
+            return None
+        readings = [item for item in self._circuit.data if item.name == "measure"]
+        zeros, ones = self._circuit.copy_empty_like(), self._circuit.copy_empty_like()
+        ones.x([item.qubits[0] for item in readings])
+        for circuit in (zeros, ones):
+            circuit.global_phase = 0
+            for item in readings:
+                circuit.append(item)
+        outcomes = np.array(self._run([(zeros,), (ones,)], CALIBRATION_SHOTS))
+        read_one = [((outcomes >> bit) & 1).mean(axis=1) for bit in range(len(readings))]
+        return [np.column_stack([1 - chance, chance]) for chance in read_one]

@@ -1,0 +1,83 @@
+"""Centroids from shots in random Pauli bases (classical shadows), using the copies' symmetry.
+
+Each qubit's result is one of six, 2 · basis + bit. A mean of real states (ψψᵀ)^⊗n is a fully
+symmetric tensor of order 2n, with far fewer unknowns than a density matrix. Averaging the entries
+that it makes equal removes most of the variance. Noise can break that symmetry, so the rest is
+kept to the degree that two halves of the shots agree on it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .dense import paired_axes, register_qubits
+from .linalg import apply_per_axis, eigh, matmul, real_if_close
+from .memory import require_memory
+from .readout import inverse_confusions
+from .symmetric import SymmetricBasis, monomial_positions
+
+_PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+_PROJECTORS = np.array([(np.eye(2) + sign * pauli) / 2 for pauli in _PAULIS for sign in (1, -1)])
+_CHANCES = _PROJECTORS.conj().reshape(6, 4) / 3
+_SHADOWS = (3 * _PROJECTORS - np.eye(2)).reshape(6, 4).T
+
+
+def require_tomography(width: int, n_classes: int) -> None:
+    require_memory(
+        16 * (n_classes + 3) * 6**width,
+        f"Tomography of {width} qubits",
+        "Use fewer copies or features, or fit_shots=None.",
+    )
+
+
+def _per_basis(confusion: np.ndarray) -> np.ndarray:
+    return np.kron(np.eye(3), confusion.T)
+
+
+def draw_tallies(
+    rho: np.ndarray, shots: int, confusions: Sequence[np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """Tallies of `shots` measurements of `rho`, shape (2 halves, 6^qubits)."""
+    width = len(confusions)
+    tensor = rho.reshape((2,) * (2 * width)).transpose(paired_axes(width)).reshape((4,) * width)
+    maps = [_per_basis(confusion) @ _CHANCES for confusion in reversed(confusions)]
+    chances = np.maximum(apply_per_axis(maps, tensor).real.ravel(), 0)
+    return rng.multinomial([shots // 2, shots - shots // 2], chances / chances.sum())
+
+
+def tally(bases: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """The same tallies from each draw's bases, (draws, qubits), and bit strings, (draws, shots)."""
+    qubits = np.arange(bases.shape[1])
+    cells = (2 * bases[:, None, :] + ((outcomes[..., None] >> qubits) & 1)) @ 6**qubits
+    return np.array([np.bincount(cells[h::2].ravel(), minlength=6 ** len(qubits)) for h in (0, 1)])
+
+
+def nearest_density_matrix(matrix: np.ndarray) -> np.ndarray:
+    """The density matrix nearest to a Hermitian matrix, in the Frobenius norm."""
+    values, vectors = eigh(real_if_close(matrix))
+    shift = np.max((np.cumsum(values[::-1]) - 1) / np.arange(1, len(values) + 1))
+    return matmul(vectors * np.maximum(values - shift, 0), vectors.conj().T)
+
+
+def estimate_centroid(
+    tallies: np.ndarray, basis: SymmetricBasis, confusions: Sequence[np.ndarray] | None = None
+) -> np.ndarray:
+    """A density matrix from two halves of tallies. Any `confusions` are undone."""
+    register = register_qubits(basis.levels)
+    width = register * basis.n_copies
+    inverses = [np.eye(2)] * width if confusions is None else inverse_confusions(confusions)
+    maps = [_SHADOWS @ _per_basis(inverse) for inverse in reversed(inverses)]
+    positions = monomial_positions(basis.levels, 2 * basis.n_copies, 2**register) + 1
+    symmetric, rests = [], []
+    for half in tallies:
+        shadow = apply_per_axis(maps, half.reshape((6,) * width) / half.sum())
+        entries = (
+            shadow.reshape((2,) * (2 * width)).transpose(np.argsort(paired_axes(width))).ravel()
+        )
+        means = np.bincount(positions, entries.real) / np.maximum(np.bincount(positions), 1)
+        means[0] = 0  # entries that involve padding
+        symmetric.append(means[positions])
+        rests.append(entries - symmetric[-1])
+    rest = np.mean(rests, axis=0)
+    trust = np.clip(np.vdot(*rests).real / max(np.vdot(rest, rest).real, 1e-300), 0, 1)
+    return nearest_density_matrix((np.mean(symmetric, axis=0) + trust * rest).reshape(2**width, -1))
