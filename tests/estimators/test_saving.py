@@ -1,0 +1,120 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+
+import hqc_qiskit as hq
+from hqc_qiskit.circuits import compiler
+from tests.oracle import blobs
+
+FIXTURES = Path(__file__).parent / "format_1"
+X, Y, ROWS = blobs(30, 2)
+NOISE = hq.depolarizing_noise(0.01, readout=0.02)
+MODELS = {
+    "symmetric": hq.HelstromClassifier(2, priors=np.array([0.4, 0.6])),
+    "gram": hq.HelstromClassifier(50, max_rank=6, random_state=0, measurement="pretty-good"),
+    "nearest_mean": hq.QuantumNearestMeanClassifier(2),
+    "tuned": hq.HelstromClassifierCV({"n_copies": [1, 2], "rescale": (0.5, 1.0)}),
+    "ideal": hq.AerHelstromClassifier(2, confidence=0.9, fit_shots=500),
+    "noisy": hq.AerHelstromClassifier(2, device=NOISE, shots=None),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_round_trip(name, tmp_path, monkeypatch):
+    table, rows = (pd.DataFrame(x, columns=["a", "é"]) for x in (X, ROWS))
+    model = MODELS[name].fit(table, pd.Series(["no", "=1+1"])[Y])
+    hq.save_model(model, tmp_path / "model")
+    monkeypatch.setattr(pickle, "load", None)
+    monkeypatch.setattr(compiler, "synthesize_short", None)
+    loaded = hq.load_model(tmp_path / "model", device=getattr(model, "device", None))
+    assert vars(loaded).keys() == vars(model).keys()
+    np.testing.assert_equal(loaded.get_params(), model.get_params())
+    assert_array_equal(loaded.decision_function(rows), model.decision_function(rows))
+    assert_array_equal(loaded.predict(rows), model.predict(rows))
+    if hasattr(model, "centroids"):
+        assert loaded.helstrom_bound_ == model.helstrom_bound_
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_files_of_format_1_still_open(name):
+    expected = json.loads((FIXTURES / "expected.json").read_text())
+    model = hq.load_model(FIXTURES / f"{name}.hqc", device=NOISE if name == "noisy" else None)
+    if name == "ideal":
+        model.set_params(shots=None, confidence=None)
+    assert_allclose(model.decision_function(expected["rows"]), expected[name], atol=1e-9)
+
+
+def test_a_device_is_never_lost_or_gained_unnoticed():
+    with pytest.raises(ValueError, match=r"fitted on Device\(NoiseModel.*device=\.\.\."):
+        hq.load_model(FIXTURES / "noisy.hqc")
+    with pytest.raises(ValueError, match="without a device"):
+        hq.load_model(FIXTURES / "ideal.hqc", device=NOISE)
+
+
+def test_damaged_and_foreign_files_are_refused(tmp_path):
+    whole = (FIXTURES / "symmetric.hqc").read_bytes()
+    np.savez(tmp_path / "other.npz", header=np.arange(3))
+    foreign = [pickle.dumps(X), b"a,b\n1,2\n", (tmp_path / "other.npz").read_bytes()]
+    for content in [*(whole[:size] for size in range(0, len(whole), 397)), *foreign]:
+        (tmp_path / "bad").write_bytes(content)
+        with pytest.raises(ValueError, match="not a whole model file"):
+            hq.load_model(tmp_path / "bad")
+
+
+def test_a_flipped_byte_never_gives_another_model(tmp_path):
+    whole = (FIXTURES / "symmetric.hqc").read_bytes()
+    expected = hq.load_model(FIXTURES / "symmetric.hqc").predict_proba(ROWS)
+    refused = 0
+    for position in range(0, len(whole), 7):
+        damaged = bytearray(whole)
+        damaged[position] ^= 0x11
+        (tmp_path / "bad").write_bytes(damaged)
+        try:
+            assert_array_equal(hq.load_model(tmp_path / "bad").predict_proba(ROWS), expected)
+        except ValueError as error:
+            refused += 1
+            assert "not a whole model file" in str(error)
+    assert refused > len(whole) / 14
+
+
+def test_a_newer_file_says_so(tmp_path):
+    header = json.dumps({"format": "hqc_qiskit model", "version": 2}).encode()
+    np.savez(tmp_path / "new.npz", header=np.frombuffer(header, np.uint8))
+    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+        hq.load_model(tmp_path / "new.npz")
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "model"
+    path.write_text("old")
+    with pytest.raises(NotFittedError):
+        hq.save_model(hq.HelstromClassifier(), path)
+    with pytest.raises(ValueError, match="LogisticRegression"):
+        hq.save_model(LogisticRegression().fit(X, Y), path)
+
+    def fill_the_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        hq.save_model(hq.HelstromClassifier().fit(X, Y), path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_parameters_that_are_code_are_named(tmp_path):
+    model = hq.HelstromClassifierCV({"n_copies": [1, 2]}, cv=KFold(2)).fit(X, Y)
+    with pytest.warns(UserWarning, match="cv=KFold"):
+        hq.save_model(model, tmp_path / "model")
+    assert_array_equal(
+        hq.load_model(tmp_path / "model").predict_proba(ROWS), model.predict_proba(ROWS)
+    )
