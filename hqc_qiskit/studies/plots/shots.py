@@ -1,0 +1,140 @@
+"""Pictures of shot noise."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import binom
+
+from ...maths.shots import flip_probability
+from .base import Display, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from ..report import CrossCheckReport
+
+
+@dataclass(eq=False)
+class ShotSweepDisplay(Display):
+    """Balanced accuracy against shots: simulation, the closed-form band and the exact line."""
+
+    sweep: "pd.DataFrame"
+
+    @classmethod
+    def from_sweep(cls, sweep: "pd.DataFrame", *, ax: "Axes | None" = None) -> Self:
+        """Draw the result of `shot_sweep`."""
+        return cls(sweep).plot(ax)
+
+    def _draw(self, ax: "Axes") -> None:
+        settings = self.sweep.groupby(["n_copies", "noise"], dropna=False)
+        for index, ((n, noise), table) in enumerate(settings):
+            colour, by_shots = f"C{index}", table.groupby("shots")
+            means, spread = by_shots.mean(), by_shots["balanced_accuracy"].std().fillna(0)
+            name = f"n = {n}" + (f", noise {noise:g}" if noise > 0 else "")
+            ax.errorbar(
+                means.index, means["balanced_accuracy"], spread, fmt="o", ms=4, c=colour, label=name
+            )
+            mean, std = means["expected_balanced_accuracy"], means["expected_balanced_accuracy_std"]
+            ax.plot(means.index, mean, color=colour, linewidth=1)
+            ax.fill_between(means.index, mean - std, mean + std, color=colour, alpha=0.15, lw=0)
+            ax.axhline(table["exact_balanced_accuracy"].iloc[0], color=colour, ls="--", lw=1)
+        if self.sweep["expected_agreement"].notna().any():
+            ax.fill_between([], [], color="grey", alpha=0.3, label="closed form ± 1 s.d.")
+        ax.plot([], [], "--", color="grey", linewidth=1, label="exact HQC")
+        ax.set(xscale="log", xlabel="Shots per row", ylabel="Balanced accuracy")
+        ax.legend(loc="lower right")
+
+
+@dataclass(eq=False)
+class ProbabilityDisplay(Display):
+    """Simulated against exact probabilities, in the band where ideal shots fall 95% of the time."""
+
+    exact: np.ndarray
+    simulated: np.ndarray
+    shots: int | None = None
+    name: str = "each class"
+
+    @classmethod
+    def from_report(cls, report: "CrossCheckReport", *, ax: "Axes | None" = None) -> Self:
+        """Draw the test rows of a `cross_check`."""
+        two = len(report.classes) == 2
+        shown = slice(1, None) if two else slice(None)
+        name = f"class {report.classes[1]}" if two else "each class"
+        exact, simulated = report.exact_proba[:, shown], report.simulated_proba[:, shown]
+        return cls(exact.ravel(), simulated.ravel(), report.shots, name).plot(ax)
+
+    def _draw(self, ax: "Axes") -> None:
+        low, high = (
+            min(self.exact.min(), self.simulated.min()),
+            max(self.exact.max(), self.simulated.max()),
+        )
+        grid = np.linspace(max(0, low - 0.02), min(1, high + 0.02), 200)
+        ax.plot(grid, grid, color="black", linewidth=0.6)
+        if self.shots:
+            band = np.array(binom.interval(0.95, self.shots, grid)) / self.shots
+            ax.fill_between(
+                grid, *band, color="grey", alpha=0.3, lw=0, label=f"95% of {self.shots:,} shots"
+            )
+        ax.scatter(self.exact, self.simulated, s=8, alpha=0.7, linewidths=0, label="test rows")
+        ax.set(xlabel=f"Exact probability of {plain(self.name)}", ylabel="Simulated probability")
+        ax.legend(loc="upper left")
+
+
+@dataclass(eq=False)
+class DecisionRegionDisplay(Display):
+    """The regions of two classes on two features, dark where `shots` shots may flip the label."""
+
+    grid: tuple[np.ndarray, np.ndarray]
+    proba: np.ndarray
+    shots: int
+    points: dict[str, np.ndarray]
+    feature_names: tuple[str, str] = ("Feature 1", "Feature 2")
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        shots: int | None = None,
+        resolution: int = 80,
+        ax: "Axes | None" = None,
+    ) -> Self:
+        """Draw a fitted exact or simulated classifier, and the rows X with their labels y."""
+        rows = np.asarray(X, dtype=float)
+        if rows.ndim != 2 or rows.shape[1] != 2 or len(estimator.classes_) != 2:
+            raise ValueError("Decision regions need two features and two classes.")
+        margin = 0.08 * np.ptp(rows, axis=0)
+        axes = np.linspace(rows.min(axis=0) - margin, rows.max(axis=0) + margin, resolution).T
+        across, up = np.meshgrid(*axes)
+        cells = np.column_stack([across.ravel(), up.ravel()])
+        names = getattr(estimator, "feature_names_in_", None)
+        if names is not None:
+            import pandas as pd
+
+            cells = pd.DataFrame(cells, columns=names)
+        proba = getattr(estimator, "vote_probabilities", estimator.predict_proba)(cells)[:, 1]
+        return cls(
+            (across, up),
+            proba.reshape(across.shape),
+            shots or getattr(estimator, "shots", None) or 1024,
+            {str(label): rows[np.asarray(y) == label] for label in estimator.classes_},
+            cls.feature_names if names is None else (names[0], names[1]),
+        ).plot(ax)
+
+    def _draw(self, ax: "Axes") -> None:
+        flips = flip_probability(self.proba.ravel(), self.shots).reshape(self.proba.shape)
+        ax.contourf(*self.grid, self.proba, [-1, 0.5, 2], colors=["C0", "C1"], alpha=0.15)
+        levels = [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]
+        shade = ax.contourf(*self.grid, flips, levels, cmap="Greys", alpha=0.7, extend="max")
+        ax.figure.colorbar(shade, ax=ax, label=f"Chance of a flipped label, {self.shots:,} shots")
+        dots = [
+            ax.scatter(rows[:, 0], rows[:, 1], s=10, lw=0, c=f"C{k}")
+            for k, rows in enumerate(self.points.values())
+        ]
+        ax.legend(dots, [f"class {plain(label)}" for label in self.points], loc="upper right")
+        ax.set(xlabel=plain(self.feature_names[0]), ylabel=plain(self.feature_names[1]))

@@ -1,0 +1,50 @@
+"""The exact counterpart of a simulated classifier, and scores of labels against the truth."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..estimators.exact import HelstromClassifier
+from ..estimators.simulated import AerHelstromClassifier
+from ..maths.shots import score_weights
+
+
+def exact_twin(estimator: Any) -> HelstromClassifier:
+    """An unfitted `HelstromClassifier` with the parameters that both estimators share."""
+    if not isinstance(estimator, AerHelstromClassifier):
+        raise TypeError(f"This needs an AerHelstromClassifier, not a {type(estimator).__name__}.")
+    shared = HelstromClassifier().get_params().keys() - {"random_state"}
+    return HelstromClassifier(
+        **{k: v for k, v in estimator.get_params(deep=False).items() if k in shared}
+    )
+
+
+def class_indices(classes: np.ndarray, y: ArrayLike, n_rows: int) -> np.ndarray:
+    """Each test label's position in `classes`."""
+    labels = np.ravel(y)
+    if len(labels) != n_rows:
+        raise ValueError(f"There are {n_rows} test rows, but {len(labels)} test labels.")
+    if not (known := np.isin(labels, classes)).all():
+        raise ValueError(f"The test label {labels[~known].tolist()[0]!r} is in no training row.")
+    return np.searchsorted(classes, labels)
+
+
+def accuracy(predicted: np.ndarray, truth: np.ndarray, *, balanced: bool) -> np.ndarray:
+    """The accuracy, or the mean over classes of it, along the last axis of `predicted`."""
+    return np.einsum("...i,i->...", predicted == truth, score_weights(truth, balanced))
+
+
+def split_by_class(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Training and test rows: a fifth of each class is held out, and at least one row."""
+    labels, sizes = np.unique(y, return_counts=True)
+    if sizes.min() < 2:
+        raise ValueError(
+            f"The class {labels.tolist()[sizes.argmin()]!r} has one row, and each needs one to "
+            "train on and one to test. Correct its label or remove the row."
+        )
+    rng = np.random.default_rng(seed)
+    held = np.zeros(len(y), dtype=bool)
+    for label, size in zip(labels, sizes, strict=True):
+        held[rng.choice(np.flatnonzero(y == label), max(1, round(size / 5)), replace=False)] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)

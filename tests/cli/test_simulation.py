@@ -1,0 +1,118 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from hqc_qiskit.circuits import experiment
+from hqc_qiskit.cli.main import main
+from tests.oracle import blobs
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, _ = blobs(50, 2)
+    table = pd.DataFrame(X, columns=["a", "b"]).assign(kind=[["[red]", "$x^$"][c] for c in y])
+    table.to_csv("clean.csv", index=False)
+    table.to_csv("european.csv", sep=";", decimal=",", encoding="utf-8-sig")
+
+
+def result_of(capsys, *arguments):
+    assert main([*arguments, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_main_job_runs_with_no_arguments():
+    command = [sys.executable, "-m", "hqc_qiskit", "compare"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "569 rows, 30 features, 2 classes" in done.stdout
+    assert "Copies: 1." in done.stdout
+    assert done.stdout.endswith("Cross-check passed.\n")
+    assert done.stderr == ""
+
+
+def test_a_file_with_a_plot(capsys, tmp_path):
+    assert main(["compare", "clean.csv", "--target", "KIND", "--plot", "out.svg"]) == 0
+    printed = capsys.readouterr().out
+    assert "[red]" in printed
+    assert "Copies: 1, 2, 3." in printed
+    assert "Exact probability of class [red]" in (tmp_path / "out.svg").read_text()
+
+
+@pytest.mark.parametrize("command", ["compare", "shots"])
+def test_a_file_as_people_save_it_gives_the_clean_result(capsys, command):
+    clean, other = (
+        result_of(capsys, command, name, "--copies", "2") for name in ("clean.csv", "european.csv")
+    )
+    assert clean["results"] == other["results"]
+    assert other["features"] == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--noise", "0.02"], ["--device", "manila", "--mitigate"], ["--fit-shots", "200"]],
+)
+def test_noise_options(capsys, options):
+    [result] = result_of(capsys, "compare", "moons", "--copies", "2", *options)["results"]
+    assert result["departure"]["centroid_distance"] > 1e-3
+    assert (
+        result["resources"]["two_qubit_gates"]
+        > result["resources"]["measurement_two_qubit_gates"]
+        > 0
+    )
+
+
+def test_a_failed_check_sets_the_status(capsys, monkeypatch):
+    angles = experiment.preparation_angles
+    monkeypatch.setattr(experiment, "preparation_angles", lambda states: angles(states) * 1.01)
+    assert main(["compare", "moons", "--copies", "1"]) == 1
+    assert "Cross-check FAILED for n = 1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("data", ["moons", "iris"])
+def test_shots_says_how_many_and_keeps_an_earlier_figure(capsys, tmp_path, data):
+    (tmp_path / "hqc-shots.png").write_text("mine")
+    assert main(["shots", data, "--copies", "2", "--agreement", "0.9"]) == 0
+    assert "Shots needed for 90% agreement" in capsys.readouterr().out
+    assert (tmp_path / "hqc-shots.png").read_text() == "mine"
+    assert (tmp_path / "hqc-shots-2.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["compare", "clean.csv", "--target", "knd"], "knd"),
+        (["compare", "missing.csv"], "missing.csv"),
+        (["compare", "--copies", "1", "4"], "20 qubits"),
+        (["compare", "--plot", "nowhere/a.png"], "no folder"),
+        (["compare", "--plot", "a.txt"], ".png"),
+        (["compare", "--rescale", "-1"], "rescale"),
+        (["shots", "--device", "manila", "--noise", "0.1"], "its own noise"),
+        (["shots", "--mitigate"], "--readout-error"),
+        (["compare", "moons", "--device", "manila"], "device has 5"),
+    ],
+)
+def test_an_expected_error_is_one_line(capsys, arguments, cause):
+    assert main(arguments) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_ctrl_c_ends_cleanly(capsys, monkeypatch, tmp_path):
+    def interrupt(figure, path, **options):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", interrupt)
+    assert main(["shots", "moons", "--copies", "1"]) == 130
+    assert capsys.readouterr().err == "Interrupted.\n"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_all_of_banana(capsys, pmlb_dir):
+    result = result_of(
+        capsys, "compare", "banana", "--copies", "1", "2", "3", "4", "--data-dir", str(pmlb_dir)
+    )
+    assert (result["rows"], result["passed"]) == (5300, True)

@@ -1,0 +1,99 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import balanced_accuracy_score
+
+import hqc_qiskit as hq
+from hqc_qiskit.circuits.aer import Template
+from tests.oracle import blobs
+
+X, Y, _ = blobs(120, 2)
+DATA = X[:60], Y[:60], X[60:], Y[60:]
+MODEL = hq.AerHelstromClassifier(random_state=0)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_simulation_confirms_the_closed_forms():
+    table = hq.shot_sweep(
+        MODEL, *DATA, shots=[2, 101], n_copies=[1, 2], noise=[0, 0.02], repeats=1500
+    )
+    assert len(table) == 2 * 2 * 2 * 1500
+    groups = table.groupby(["n_copies", "noise", "shots"])
+    means = groups.mean()
+    assert_allclose(means["balanced_accuracy"], means["expected_balanced_accuracy"], atol=0.006)
+    assert_allclose(
+        groups["balanced_accuracy"].std(), means["expected_balanced_accuracy_std"], rtol=0.1
+    )
+    assert_allclose(means["agreement"], means["expected_agreement"], atol=0.006)
+    assert means.loc[(2, 0.02, 2), "agreement"] < means.loc[(2, 0, 2), "agreement"]
+    exact = hq.HelstromClassifier(2).fit(*DATA[:2]).predict(DATA[2])
+    assert_allclose(
+        means.loc[2, "exact_balanced_accuracy"], balanced_accuracy_score(DATA[3], exact)
+    )
+
+
+def test_each_row_is_simulated_once(monkeypatch):
+    rows, run = [], Template.run
+    monkeypatch.setattr(
+        Template, "run", lambda self, angles: rows.append(len(angles)) or run(self, angles)
+    )
+    hq.shot_sweep(MODEL, *DATA)
+    assert sum(rows) == 120
+
+
+def test_many_classes_and_processes():
+    x, y, _ = blobs(60, 2, 3)
+    serial, parallel = (
+        hq.shot_sweep(MODEL, x, y, x, y, shots=[1, 10**9], n_copies=[1, 2], n_jobs=jobs)
+        for jobs in (1, 2)
+    )
+    pd.testing.assert_frame_equal(serial, parallel)
+    assert serial["expected_agreement"].isna().all()
+    assert (serial.query("shots > 1")["agreement"] == 1).all()
+    assert serial.query("shots == 1")["agreement"].mean() < 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"shots": [0]}, "shots"), ({"shots": []}, "empty"), ({"noise": [2]}, "probability")],
+)
+def test_bad_options(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        hq.shot_sweep(MODEL, *DATA, **options)
+
+
+def test_displays_draw_their_data_on_the_callers_axes():
+    _, axes = plt.subplots(1, 2)
+    table = hq.shot_sweep(MODEL, *DATA, shots=[1, 16], repeats=5)
+    assert hq.ShotSweepDisplay.from_sweep(table, ax=axes[0]).ax_ is axes[0]
+    assert_allclose(
+        list(axes[0].lines[0].get_ydata()), table.groupby("shots")["balanced_accuracy"].mean()
+    )
+    hq.BoundDisplay.from_estimator(hq.HelstromClassifier(), X, Y, n_copies=[3, 1], ax=axes[1])
+    assert axes[1].lines[0].get_ydata()[1] == hq.HelstromClassifier(3).fit(X, Y).helstrom_bound_
+
+
+def test_labels_stay_plain_text_in_every_display():
+    labels = np.array([r"$\nonsense$", "_<b>"])[Y]
+    table = pd.DataFrame(X, columns=[r"$\bad$", "b"])
+    report = hq.cross_check(MODEL, table, labels)
+    displays = [
+        hq.ProbabilityDisplay.from_report(report),
+        hq.CentroidDisplay.from_estimator(report.estimator),
+        hq.DecisionRegionDisplay.from_estimator(report.estimator, table, labels, resolution=10),
+    ]
+    for display in displays:
+        # Drawing would raise if Matplotlib took these for mathematics.
+        display.figure_.savefig(io.BytesIO(), format="png")
+    assert_allclose(displays[0].ax_.collections[-1].get_offsets()[:, 0], report.exact_proba[:, 1])
+    assert np.abs(displays[1].spectrum).sum() == pytest.approx(2 * report.helstrom_bound - 1)
+    assert len(displays[2].ax_.get_legend().get_texts()) == 2
