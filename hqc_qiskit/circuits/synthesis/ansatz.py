@@ -126,6 +126,6 @@ class Ansatz:
         return derivatives[self._free]
 
 
-def fewest_gates(n_conditions: int, n_qubits: int) -> int:
-    """The shortest ansatz with an angle for every condition: each CZ brings two."""
-    return max(0, (n_conditions - n_qubits + 1) // 2)
+def fewest_gates(n_angles: int, n_qubits: int) -> int:
+    """The shortest ansatz with that many angles: each CZ brings two."""
+    return max(0, (n_angles - n_qubits + 1) // 2)

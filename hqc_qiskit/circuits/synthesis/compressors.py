@@ -18,7 +18,9 @@ from .known_compressors import KNOWN_COMPRESSORS
 from .objectives import stay_in_groups
 from .tables import placed_strings
 
-_MAX_FITTED_CONDITIONS = 200
+_MAX_FITTED_CONDITIONS = 64
+# Without them most attempts stall, which would dominate the time to compile.
+_SPARE_ANGLES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,8 @@ def _squeezed(compressor: Compressor) -> list[Compressor]:
     if size > half or size * half > _MAX_FITTED_CONDITIONS:
         return []
     goal = stay_in_groups(np.array([size]), np.split(np.arange(2 * half), 2))
-    gates = fit_all_to_all(size * half, compressor.outputs, goal, np.random.default_rng(0))
+    n_angles = size * half + _SPARE_ANGLES
+    gates = fit_all_to_all(n_angles, compressor.outputs, goal, np.random.default_rng(0))
     if gates is None:
         return []
     gates = compressor.gates + placed(gates, compressor.active)

@@ -15,6 +15,8 @@ from .gates import Gate, inverse
 from .orthogonal import cosine_sine, selected_cost, selected_rotations, selected_ry
 from .target import Target
 
+MAX_GATES = 80_000
+
 
 class _Step(NamedTuple):
     """Rotations of the lowest qubits, selected by `top` and `controls`, then an RY on `top`."""
@@ -140,9 +142,16 @@ def _direct(target: Target, inputs: np.ndarray) -> Decomposition:
 
 def _without_null_space(target: Target, inputs: np.ndarray) -> Decomposition:
     """Gather only the classes' vectors. All other strings then belong to the null space."""
-    classes = slice(target.n_classes)
-    steps, vectors = _gather(inputs @ np.hstack(target.factors[classes]))
-    sizes = np.append(target.ranks[classes], len(vectors) - vectors.shape[1])
+    ranks, n_outside = target.ranks[: target.n_classes], len(inputs) - target.dimension
+    # States that no input occupies make up the smaller classes' numbers, if there are enough.
+    extra = (ranks.max() - ranks) * (np.sum(ranks.max() - ranks) <= n_outside)
+    outside = np.linalg.qr(np.hstack([inputs, np.eye(len(inputs), extra.sum())]))[0]
+    fillers = np.split(outside[:, target.dimension :], np.cumsum(extra)[:-1], axis=1)
+    parts = [
+        np.hstack([inputs @ f, more]) for f, more in zip(target.factors, fillers, strict=False)
+    ]
+    steps, vectors = _gather(np.hstack(parts))
+    sizes = np.append(ranks + extra, len(vectors) - vectors.shape[1])
     steps += _separate(completed(vectors), np.repeat(np.arange(len(sizes)), sizes))
     sizes[-1] += len(inputs) - len(vectors)
     return Decomposition(steps, _consecutive(sizes), qubits_for(len(inputs)))
@@ -164,13 +173,24 @@ def _spread(target: Target, gathered: np.ndarray) -> Decomposition:
 
 
 def decompositions(target: Target, inputs: np.ndarray) -> Iterator[Decomposition]:
-    """The exact circuits that apply. `inputs` holds the target's space as columns."""
+    """The exact circuits that apply. `inputs` holds the target's space as columns.
+
+    Those whose first step alone is past `MAX_GATES` are not even computed.
+    """
     n_qubits = qubits_for(len(inputs))
-    if target.n_outcomes <= len(inputs) <= 8 * target.n_outcomes:
+
+    def affordable(n_columns: int, n_strings: int = len(inputs)) -> bool:
+        width = qubits_for(n_strings)
+        kept = min(qubits_for(n_columns), width - 1)
+        return selected_cost(kept, width - kept) <= MAX_GATES
+
+    if target.n_outcomes <= len(inputs) and affordable(len(inputs)):
         yield _direct(target, inputs)
-    if target.is_projective and len(target.factors) > target.n_classes:
+    has_null_group = target.is_projective and len(target.factors) > target.n_classes
+    if has_null_group and affordable(target.dimension - target.ranks[-1]):
         yield _without_null_space(target, inputs)
-    steps, gathered = _gather(inputs)
-    rest = _direct if target.n_outcomes <= len(gathered) else _spread
-    last = rest(target, gathered)
-    yield replace(last, steps=steps + last.steps, n_qubits=max(n_qubits, last.n_qubits))
+    fills_inputs = qubits_for(target.dimension) == n_qubits and target.n_outcomes <= len(inputs)
+    if not fills_inputs and affordable(target.dimension, max(len(inputs), target.n_outcomes)):
+        steps, gathered = _gather(inputs)
+        last = (_direct if target.n_outcomes <= len(gathered) else _spread)(target, gathered)
+        yield replace(last, steps=steps + last.steps, n_qubits=max(n_qubits, last.n_qubits))

@@ -59,6 +59,12 @@ def polished(measurement: Measurement) -> tuple[Measurement, np.ndarray]:
     return Measurement(vectors, labels, measurement.null_shares), support
 
 
+def n_strings_needed(measurement: Measurement) -> int:
+    """One for each outcome of a polished measurement, and each dimension of its null space."""
+    rank = round(float(np.linalg.norm(measurement.vectors)) ** 2)
+    return len(measurement.labels) + len(measurement.vectors) - rank
+
+
 def dilate(measurement: Measurement) -> tuple[np.ndarray, np.ndarray]:
     """The unitary that realises `measurement` on the whole register space, and its table.
 
@@ -77,7 +83,7 @@ def dilate(measurement: Measurement) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"A measurement on qubits needs 2^N dimensions, not {dimension}.")
     measurement, support = polished(measurement)
     rank, n_outcomes = support.shape[1], len(measurement.labels)
-    n_used = n_outcomes + dimension - rank
+    n_used = n_strings_needed(measurement)
     size = 2 ** qubits_for(n_used)
     require_memory(
         3 * size**2 * support.itemsize,

@@ -12,8 +12,6 @@ from .gates import Gate
 from .objectives import Objective
 
 MAX_STEPS = 80
-MAX_ANGLES = 1400
-MAX_QUBITS = 8
 _RESIDUAL_NORM = 1e-12
 _STALL_STEPS, _STALL_RATIO = 10, 0.7
 
@@ -77,9 +75,9 @@ def fit(
 
 
 def fit_all_to_all(
-    n_conditions: int, inputs: np.ndarray, goal: Objective, rng: np.random.Generator
+    n_angles: int, inputs: np.ndarray, goal: Objective, rng: np.random.Generator
 ) -> list[Gate] | None:
-    """`fit` with CZ gates between all pairs of qubits in turn."""
+    """`fit` with CZ gates between all pairs of qubits in turn, from `n_angles` angles up."""
     n_qubits = qubits_for(len(inputs))
-    counts, pattern = gate_counts(fewest_gates(n_conditions, n_qubits)), round_robin(n_qubits)
+    counts, pattern = gate_counts(fewest_gates(n_angles, n_qubits)), round_robin(n_qubits)
     return fit((Ansatz(n_qubits, repeated(pattern, n)) for n in counts), inputs, goal, rng)

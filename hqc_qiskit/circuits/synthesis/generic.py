@@ -10,7 +10,7 @@ from qiskit.synthesis import OneQubitEulerDecomposer, qs_decomposition
 
 from ...maths.measurement import Measurement
 from .compiled import CompiledMeasurement
-from .dilation import dilate, qubits_for
+from .dilation import dilate, n_strings_needed, polished, qubits_for
 from .multiplexor import gray_code_steps
 from .verification import TOLERANCE, realises_unitary
 
@@ -77,9 +77,9 @@ def synthesize_generic(measurement: Measurement) -> CompiledMeasurement:
     It takes about 0.46 · 4^N two-qubit gates on N qubits, and more than `MAX_QUBITS` are refused.
     """
     _refuse_if_too_large(qubits_for(len(measurement.vectors)))
-    unitary, class_weights = dilate(measurement)
-    n_qubits = qubits_for(len(unitary))
+    n_qubits = qubits_for(n_strings_needed(polished(measurement)[0]))
     _refuse_if_too_large(n_qubits)
+    unitary, class_weights = dilate(measurement)
     circuit = QuantumCircuit(n_qubits)
     circuit.compose(_exact_circuit(unitary.astype(complex)), inplace=True)
     if not realises_unitary(circuit, unitary, 4 * TOLERANCE):

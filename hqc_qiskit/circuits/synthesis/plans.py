@@ -19,11 +19,14 @@ from .compiled import CompiledMeasurement
 from .compressors import Compressor
 from .cosine_sine import decompositions
 from .dilation import qubits_for
-from .fitting import MAX_ANGLES, MAX_QUBITS, fit, gate_counts
+from .fitting import fit, gate_counts
 from .gates import Gate, Pair, cx, placed, ry, to_circuit, transform
 from .objectives import match_effects, stay_in_groups
 from .tables import deal_by_parity, placed_strings, table
 from .target import Target
+
+MAX_ANGLES = 1400
+MAX_FITTED_QUBITS = 8
 
 # Gates on the active qubits and any ancillas, and the strings of each of the target's groups.
 _Solution = tuple[list[Gate], list[np.ndarray]]
@@ -78,6 +81,16 @@ def _fit_groups(
     return None if gates is None else (gates + last_gates, [strings[at] for at in groups[:-1]])
 
 
+def _angles_needed(target: Target, n_strings: int, width: int) -> int | None:
+    """One angle for each condition, or None if that fit would take too long."""
+    n_angles = target.n_conditions(target.group_sizes(n_strings))
+    if not target.is_projective:
+        # With none to spare, fits of general effects crawl, and each of their steps costs more.
+        n_angles += n_angles // 12
+    most = MAX_ANGLES if target.is_projective and width < MAX_FITTED_QUBITS else MAX_ANGLES // 2
+    return n_angles if n_angles <= most and width <= MAX_FITTED_QUBITS else None
+
+
 def _pattern(compressor: Compressor, width: int, edges: tuple[Pair, ...] | None) -> list[Layer]:
     """Layers of coupled pairs. Ancillas are taken to continue the line after the last register."""
     if edges is None:
@@ -93,10 +106,9 @@ def plain_fits(
 ) -> Iterator[Plan]:
     """A fit on the active qubits, and on as many more as the outcomes need."""
     width = max(len(compressor.active), qubits_for(target.n_outcomes))
-    n_conditions = target.n_conditions(target.group_sizes(2**width))
-    if n_conditions > MAX_ANGLES or width > MAX_QUBITS:
+    if (n_angles := _angles_needed(target, 2**width, width)) is None:
         return
-    fewest, pattern = fewest_gates(n_conditions, width), _pattern(compressor, width, edges)
+    fewest, pattern = fewest_gates(n_angles, width), _pattern(compressor, width, edges)
 
     def solve(rng: np.random.Generator) -> _Solution | None:
         attempts = (Ansatz(width, repeated(pattern, n)) for n in gate_counts(fewest))
@@ -117,10 +129,9 @@ def mirrored_fits(target: Target, compressor: Compressor) -> Iterator[Plan]:
     strings = np.flatnonzero(np.bitwise_count(low & high) % 2 == 0)
     if not compressor.mirrored or target.n_outcomes > len(strings):
         return
-    n_conditions = target.n_conditions(target.group_sizes(len(strings)))
-    if n_conditions > MAX_ANGLES or width > MAX_QUBITS:
+    if (n_angles := _angles_needed(target, len(strings), width)) is None:
         return
-    fewest, pattern = max(0, n_conditions - half), mirrored_layers(half)
+    fewest, pattern = max(0, n_angles - half), mirrored_layers(half)
     bell = [g for q in range(half) for g in (*cx(q, q + half), ry(q, -math.pi / 2))]
 
     def solve(rng: np.random.Generator) -> _Solution | None:

@@ -53,17 +53,16 @@ def _brought_together(
     active: list[int], centre: int, coupling: CouplingMap
 ) -> tuple[list[Gate], list[int]]:
     """Move the active qubits towards `centre` until they are connected, and say where they end."""
-    gates, joined, ends = [], {centre}, {}
-    for qubit in sorted(active, key=lambda qubit: coupling.distance(qubit, centre)):
+    gates, ends = [], {centre: centre}
+    for qubit in sorted(active, key=lambda qubit: coupling.distance(qubit, centre))[1:]:
         _, *path = coupling.shortest_undirected_path(qubit, centre)
         here = qubit
         for there in path:
-            if there in joined:
+            if there in ends.values():
                 break
             # Two CX swap a qubit with one in |0⟩.
             gates += cx(here, there) + cx(there, here)
             here = there
-        joined.add(here)
         ends[qubit] = here
     return gates, [ends[qubit] for qubit in active]
 

@@ -7,10 +7,11 @@ from qiskit import QuantumCircuit
 from threadpoolctl import ThreadpoolController
 
 from ...maths.measurement import Measurement
-from ...maths.memory import format_count
+from ...maths.memory import require_memory
 from ...maths.symmetric import SymmetricBasis
 from .compiled import CompiledMeasurement
 from .compressors import compressors
+from .cosine_sine import MAX_GATES
 from .dilation import qubits_for
 from .gates import Pair
 from .generic import synthesize_generic
@@ -19,8 +20,9 @@ from .routing import routed
 from .target import Target
 from .verification import realises_effects
 
-MAX_GATES = 80_000
-MAX_REGISTER_QUBITS = 14
+MAX_QUBITS = 16
+MAX_DIMENSION = 1024
+_REMEDY = "Use fewer copies or features."
 _FITTED_PLANS = 2
 # Larger generic circuits never have enough accidental structure to win, and are slow to build.
 _MAX_QUBITS_COMPARED = 5
@@ -30,15 +32,16 @@ _THREAD_POOLS = ThreadpoolController()
 def _too_large(basis: SymmetricBasis, problem: str) -> ValueError:
     return ValueError(
         f"A short circuit for {basis.n_copies} copies of {basis.levels} levels would need "
-        f"{problem}. Use fewer copies or features."
+        f"{problem}. {_REMEDY}"
     )
 
 
-def _require_gates(basis: SymmetricBasis, n_gates: int) -> None:
-    if n_gates > MAX_GATES:
-        raise _too_large(
-            basis, f"{format_count(n_gates)} two-qubit gates or more (the limit is {MAX_GATES:,})"
-        )
+def _refuse_if_too_large(basis: SymmetricBasis, n_qubits: int) -> None:
+    if n_qubits > MAX_QUBITS:
+        raise _too_large(basis, f"{n_qubits} qubits, and the limit is {MAX_QUBITS}")
+    if basis.size > MAX_DIMENSION:
+        raise _too_large(basis, f"{basis.size:,} dimensions, and the limit is {MAX_DIMENSION:,}")
+    require_memory(64 * basis.size * 2**n_qubits, f"A short circuit on {n_qubits} qubits", _REMEDY)
 
 
 def _plans(
@@ -55,8 +58,11 @@ def _plans(
     yield from sorted(fits, key=lambda plan: plan.cost)[:_FITTED_PLANS]
     narrowest = compressors(basis)[0]
     exact = (plan for target in targets for plan in exact_plans(target, narrowest))
-    cheapest = min(exact, key=lambda plan: plan.cost)
-    _require_gates(basis, cheapest.cost)
+    cheapest = min(exact, key=lambda plan: plan.cost, default=None)
+    if cheapest is None or cheapest.cost > MAX_GATES:
+        raise _too_large(
+            basis, f"over {MAX_GATES:,} two-qubit gates on {narrowest.n_qubits} qubits"
+        )
     yield cheapest
 
 
@@ -104,14 +110,13 @@ def synthesize_short(
     Raises
     ------
     ValueError
-        If the circuit would need more than `MAX_GATES` two-qubit gates.
+        If the size is past `MAX_QUBITS`, `MAX_DIMENSION` or `MAX_GATES`.
     """
     if len(measurement.vectors) != basis.size or np.iscomplexobj(measurement.vectors):
         raise ValueError(f"The measurement must be real, and have the dimension of {basis}.")
     register = qubits_for(basis.levels)
     n_qubits = register * basis.n_copies
-    if n_qubits > MAX_REGISTER_QUBITS:
-        raise _too_large(basis, f"{n_qubits} qubits (the limit is {MAX_REGISTER_QUBITS})")
+    _refuse_if_too_large(basis, n_qubits)
     edges = None
     if coupling is not None and n_qubits > 1:
         edges = tuple(sorted({(int(min(edge)), int(max(edge))) for edge in coupling}))
