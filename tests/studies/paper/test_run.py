@@ -170,3 +170,24 @@ def test_banana_rises_with_copies(pmlb_dir):
         "paper", datasets=["banana"], classifiers=["HQC1", "HQC4"], data_dir=pmlb_dir
     )
     assert result.scores()["banana"].tolist() == pytest.approx([0.70, 0.83], abs=0.02)
+
+
+def test_the_simulated_classifier_runs_where_its_qubits_fit():
+    result = run_paper_benchmark(
+        "paper", datasets=["breast_cancer", "moons"], classifiers="HQC2", simulated=True, quick=True
+    )
+    records = {(record.dataset, record.classifier): record for record in result.records}
+    assert [(r.dataset, r.classifier, r.status) for r in result.unfinished] == [
+        ("breast_cancer", f"AerHQC{n}", "skipped") for n in (2, 3, 4)
+    ]
+    assert "needs 10 qubits" in result.unfinished[0].reason
+    assert records["moons", "AerHQC2"].rescales == records["moons", "HQC2"].rescales
+    moons = result.scores()["moons"]
+    assert moons["AerHQC2"] == pytest.approx(moons["HQC2"], abs=0.05)
+
+
+def test_the_nested_protocol_adds_two_that_tune_themselves():
+    result = run_paper_benchmark(datasets="moons", quick=True, n_splits=1)
+    scores = result.scores()["moons"]
+    assert len(scores) == 18
+    assert scores[["HQC-CV", "SVC-CV"]].min() > scores["LDA"]
