@@ -31,7 +31,8 @@ def main() -> None:
         os.environ["HQC_QISKIT_DATA"] = str(Path(folder).resolve())
     for name in args.tables or known:
         module, function = name.split(".")
-        table = f"<!-- {name} -->\n{markdown(getattr(import_module(f'benchmarks.{module}'), function)())}"
+        rows = getattr(import_module(f"benchmarks.{module}"), function)()
+        table = f"<!-- {name} -->\n{markdown(rows)}"
         print(table, flush=True)
         page = PAGE.read_text(encoding="utf-8")
         [old] = (match[0] for match in TABLE.finditer(page) if match[1] == name)

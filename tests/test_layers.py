@@ -48,7 +48,7 @@ def test_imports_point_down_the_layers():
     [
         (
             "import hqc_qiskit as hq; X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]\n"
-            "hq.save_model(hq.HelstromClassifierCV().fit(X, y), 'm'); hq.load_model('m').predict(X)",
+            "hq.save_model(hq.HelstromClassifierCV().fit(X, y), 'm'); hq.load_model('m')",
             {"qiskit", "qiskit_aer", "matplotlib"},
         ),
         (

@@ -8,6 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Instruction, Parameter, ParameterExpression
 from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Operator
 from qiskit_aer import AerError, AerSimulator
 
 from ..errors import SimulationError
@@ -48,7 +49,7 @@ class Template:
             if operation.is_parameterized():
                 operation = operation.base_class(*map(self._plain, operation.params))
             elif operation.name not in _native_names():
-                operation = UnitaryGate(operation.to_matrix())
+                operation = UnitaryGate(Operator(operation))
             self.circuit.append(
                 CircuitInstruction(operation, [wires[q] for q in qubits]), copy=False
             )

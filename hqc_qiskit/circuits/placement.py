@@ -75,7 +75,10 @@ class Placer:
                 "Use fewer copies or features, or a larger device."
             )
         qubits = (qubits or choose_qubits(target, self._n_register_qubits, width))[:width]
-        return restrict(target, qubits), qubits, target.num_qubits
+        patch = restrict(target, qubits)
+        if (coupling := patch.build_coupling_map()) and not coupling.is_connected():
+            raise ValueError(f"The qubits {qubits} are not connected on this device.")
+        return patch, qubits, target.num_qubits
 
     def _patch(self, width: int) -> tuple[Target, list[int], int] | None:
         if width not in self._patches:
@@ -112,7 +115,7 @@ class Placer:
         return Placed(placed, [qubits[q] for q in _final_layout(local, width)])
 
     def program(self, placed: Placed, stages: Sequence[str | None]) -> Program:
-        """Add noise to what is before the barrier, after it, and read, as the three `stages` say."""
+        """Add noise. The three `stages` name what is before the barrier, after it, and read."""
         index = {wire: position for position, wire in enumerate(placed.circuit.qubits)}
         parts: tuple[list[Step], list[Step]] = ([], [])
         side = 0

@@ -8,6 +8,7 @@ so less often still. For more classes the level is divided among the looks and t
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy.signal import convolve
@@ -67,7 +68,7 @@ def sample_until_settled(
     """Counts per row and class, from one call of `draw(rows, shots, spent)` per round."""
     active = np.arange(n_rows)
     counts = draw(active, looks[0], 0)
-    for spent, total in zip(looks, looks[1:], strict=False):
+    for spent, total in pairwise(looks):
         assert confidence is not None
         second, first = np.sort(counts[active], axis=1)[:, -2:].T
         level = stopping_level(looks, confidence, counts.shape[1])

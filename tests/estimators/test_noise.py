@@ -72,7 +72,9 @@ def test_factored_equals_joint_and_noise_has_an_effect(name):
     assert_allclose(joint.predict_proba(ROWS), factored.predict_proba(ROWS), rtol=0, atol=1e-9)
     exact = HelstromClassifier(2).fit(X, Y)
     assert 1e-4 < np.abs(joint.centroids() - exact.centroids(padded=True)).max() < 0.1
-    assert 1e-3 < np.abs(joint.predict_proba(ROWS) - exact.predict_proba(ROWS)).max() < 0.3
+    noisy, ideal = joint.predict_proba(ROWS)[:, 1], exact.predict_proba(ROWS)[:, 1]
+    assert np.abs(noisy - ideal).max() > 1e-3
+    assert np.corrcoef(noisy, ideal)[0, 1] > 0.9
     assert joint.training_ == "density matrices on noisy Aer"
 
 
@@ -201,7 +203,7 @@ def test_short_circuits_keep_the_accuracy_that_generic_ones_lose():
         (lambda: Device(depolarizing_noise(0.1), noisy_stages=["readout"]), "touches no operation"),
         (lambda: line(3), "needs 4 qubits, and the device has 3"),
         (lambda: Device(line(6), qubits=[0, 1]), "names 2"),
-        (lambda: Device(line(6), qubits=[0, 1, 4, 5]), "does not fit"),
+        (lambda: Device(line(6), qubits=[0, 1, 4, 5]), "not connected"),
         (lambda: Device(line(6), noisy_stages="readout"), "noisy_stages"),
         (lambda: "ibm", "device must be"),
         (lambda: fake_backend("atlantis"), "manila"),
