@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import zoom
 from scipy.stats import binom
 
 from ...maths.shots import flip_probability
@@ -127,14 +128,17 @@ class DecisionRegionDisplay(Display):
         ).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
-        flips = flip_probability(self.proba.ravel(), self.shots).reshape(self.proba.shape)
-        ax.contourf(*self.grid, self.proba, [-1, 0.5, 2], colors=["C0", "C1"], alpha=0.15)
+        # The uncertain band can be thinner than a cell, but the probabilities are smooth.
+        *grid, proba = (zoom(values, 5, order=1) for values in (*self.grid, self.proba))
+        flips = flip_probability(proba.ravel().clip(0, 1), self.shots).reshape(proba.shape)
+        ax.contourf(*grid, proba, [-1, 0.5, 2], colors=["C0", "C1"], alpha=0.15)
         levels = [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]
-        shade = ax.contourf(*self.grid, flips, levels, cmap="Greys", alpha=0.7, extend="max")
+        greys = [(0, 0, 0, opacity) for opacity in np.linspace(0.08, 0.8, len(levels))]
+        shade = ax.contourf(*grid, flips, levels, colors=greys, extend="max")
         ax.figure.colorbar(shade, ax=ax, label=f"Chance of a flipped label, {self.shots:,} shots")
         dots = [
             ax.scatter(rows[:, 0], rows[:, 1], s=10, lw=0, c=f"C{k}")
             for k, rows in enumerate(self.points.values())
         ]
-        ax.legend(dots, [f"class {plain(label)}" for label in self.points], loc="upper right")
+        ax.legend(dots, [f"class {plain(label)}" for label in self.points])
         ax.set(xlabel=plain(self.feature_names[0]), ylabel=plain(self.feature_names[1]))
