@@ -14,7 +14,7 @@ from ...maths.symmetric import SymmetricBasis
 from .dilation import qubits_for
 from .fitting import fit_all_to_all
 from .gates import Gate, count_cz, placed, transform
-from .known_compressors import KNOWN_COMPRESSORS
+from .known_compressors import ALL_TO_ALL, Catalogue
 from .objectives import stay_in_groups
 from .tables import placed_strings
 
@@ -67,6 +67,11 @@ class Compressor:
         )
 
 
+def known(catalogue: Catalogue, basis: SymmetricBasis) -> list[Compressor]:
+    entries = catalogue.get((basis.levels, basis.n_copies), [])
+    return [Compressor(basis, gates, list(active)) for gates, active in entries]
+
+
 def _squeezed(compressor: Compressor) -> list[Compressor]:
     """The compressor with a fitted circuit that clears its last active qubit, if that is cheap."""
     size, half = compressor.basis.size, 2 ** (len(compressor.active) - 1)
@@ -81,7 +86,7 @@ def _squeezed(compressor: Compressor) -> list[Compressor]:
     return [Compressor(compressor.basis, gates, compressor.active[:-1])]
 
 
-def _cheapest_by_width(candidates: list[Compressor]) -> list[Compressor]:
+def cheapest_by_width(candidates: list[Compressor]) -> list[Compressor]:
     """For each number of active qubits, ascending, the cheapest that no narrower one beats."""
     kept: list[Compressor] = []
     for candidate in sorted(candidates, key=lambda c: (len(c.active), c.cost, not c.mirrored)):
@@ -94,7 +99,7 @@ def _cheapest_by_width(candidates: list[Compressor]) -> list[Compressor]:
 def _blocks(basis: SymmetricBasis) -> list[Compressor]:
     """The compressors for a block of copies, beside which others follow."""
     found = compressors(basis)
-    return _cheapest_by_width(found + _squeezed(found[0]))
+    return cheapest_by_width(found + _squeezed(found[0]))
 
 
 @cache
@@ -107,14 +112,10 @@ def compressors(basis: SymmetricBasis) -> list[Compressor]:
     levels, n_copies = basis.levels, basis.n_copies
     if n_copies == 1:
         return [Compressor(basis, [], list(range(qubits_for(levels))))]
-    known = [
-        Compressor(basis, gates, list(range(width)))
-        for width, gates in KNOWN_COMPRESSORS.get((levels, n_copies), [])
-    ]
     split = [
         first.beside(second)
         for fewer in range(1, n_copies // 2 + 1)
         for first in _blocks(SymmetricBasis(levels, n_copies - fewer))
         for second in _blocks(SymmetricBasis(levels, fewer))
     ]
-    return _cheapest_by_width(known + split)
+    return cheapest_by_width(known(ALL_TO_ALL, basis) + split)

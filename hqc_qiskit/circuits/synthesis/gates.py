@@ -31,6 +31,15 @@ def cx(control: int, target: int) -> list[Gate]:
     return [ry(target, -math.pi / 2), cz(control, target), ry(target, math.pi / 2)]
 
 
+def move(source: int, cleared: int) -> list[Gate]:
+    """Swap a qubit with one in |0⟩."""
+    return cx(source, cleared) + cx(cleared, source)
+
+
+def swap(first: int, second: int) -> list[Gate]:
+    return move(first, second) + cx(first, second)
+
+
 def count_cz(gates: Iterable[Gate]) -> int:
     return sum(len(gate.qubits) == 2 for gate in gates)
 

@@ -1,15 +1,17 @@
 """Compressors whose layouts are much shorter than counting their conditions would suggest.
 
-Each is an `Ansatz` with one CZ a layer. Its angles come from `fit`, started at random.
+Each is an `Ansatz` with one CZ a layer, on the pairs of digits. Its angles were fitted from a
+random start.
 """
 
 import numpy as np
 
 from .ansatz import Ansatz
-from .gates import Gate, Pair, cx, placed
+from .gates import Gate, cx, move, placed, swap
 
 
-def _gates(pairs: list[Pair], angles: str) -> list[Gate]:
+def _gates(layout: str, angles: str) -> list[Gate]:
+    pairs = [(int(word[0]), int(word[1])) for word in layout.split()]
     ansatz = Ansatz(1 + max(map(max, pairs)), [[pair] for pair in pairs])
     return ansatz.gates(np.array(angles.split(), dtype=float))
 
@@ -17,7 +19,7 @@ def _gates(pairs: list[Pair], angles: str) -> list[Gate]:
 # Three copies of a qubit, onto two qubits. The third reads 1 on exactly the states that are not
 # symmetric.
 _THREE_QUBITS = _gates(
-    [(0, 2), (0, 1), (1, 2), (0, 2), (0, 2)],
+    "02 01 12 02 02",
     """
     2.6721068514189925 -0.4694858021707997 1.101310524624096 1.5707963267948966
     -1.5707963267948966 0.7853981633974483 1.5707963267948966 -1.6591593537978095
@@ -30,7 +32,7 @@ _THREE_QUBITS = _gates(
 _THREE_QUQUARTS = [*placed(_THREE_QUBITS, [0, 2, 4]), *placed(_THREE_QUBITS, [1, 3, 5]), *cx(4, 5)]
 
 _THREE_QUTRITS = _THREE_QUQUARTS + _gates(
-    [(1, 3), (1, 3), (3, 4), (0, 3), (1, 3), (0, 2), (0, 4), (3, 4), (3, 4), (0, 4), (3, 4)],
+    "13 13 34 03 13 02 04 34 34 04 34",
     """
     0.2633193950095327 0.2633193950095327 2.7604698784219064 1.1896735516270098 0.0
     -1.5707963267948966 1.5707963267948966 1.5707963267948966 2.617993877991495 1.0471975511965983
@@ -42,7 +44,7 @@ _THREE_QUTRITS = _THREE_QUQUARTS + _gates(
 )
 
 _TWO_QUTRITS = _gates(
-    [(0, 2), (1, 3), (1, 2), (1, 3), (1, 2), (0, 1), (2, 3), (1, 3), (2, 3)],
+    "02 13 12 13 12 01 23 13 23",
     """
     1.5707963267948966 -3.141592653589793 0.0 -1.5707963267948966 -1.5707963267948968
     -1.5707963267948966 2.356194490192344 1.5707963267948966 -1.5707963267948966
@@ -52,10 +54,53 @@ _TWO_QUTRITS = _gates(
     """,
 )
 
-# By levels and copies: how many of the lowest qubits keep the state, and the gates.
-KNOWN_COMPRESSORS: dict[tuple[int, int], list[tuple[int, list[Gate]]]] = {
-    (2, 3): [(2, _THREE_QUBITS)],
-    (3, 2): [(3, _TWO_QUTRITS)],
-    (3, 3): [(4, _THREE_QUTRITS), (5, _THREE_QUQUARTS)],
-    (4, 3): [(5, _THREE_QUQUARTS)],
+_THREE_QUBITS_ON_A_LINE = _gates(
+    "12 01 01 12 01 12",
+    """
+    -1.7123013831188727 -1.712301383118873 3.000087597265817 1.5707963267948966 1.5707963267948966
+    1.5707963267948966 0.7853981633974483 -3.1415926535897927 -1.5707963267948966
+    -1.5707963267948966 0.9553166181245094 -2.776743431413277 2.3561944901923453
+    -2.3157985673430392 0.9553166181245094
+    """,
+)
+
+# Sorting the low bits from the high ones puts the two third qubits side by side.
+_THREE_QUQUARTS_ON_A_LINE = [
+    *swap(1, 2),
+    *swap(3, 4),
+    *swap(2, 3),
+    *placed(_THREE_QUBITS_ON_A_LINE, [0, 1, 2]),
+    *placed(_THREE_QUBITS_ON_A_LINE, [5, 4, 3]),
+    *cx(2, 3),
+    *move(4, 3),
+    *move(5, 4),
+]
+
+_THREE_QUTRITS_ON_A_LINE = _THREE_QUQUARTS_ON_A_LINE + _gates(
+    "01 34 12 23 34 01 12 23 12 23 12 23 12 01 01",
+    """
+    2.6352383750893007 2.358265987357786 0.0 -2.439057833056399 -0.5063542785004924 0.0
+    2.0943951023931953 1.0471975511965979 0.0 -1.0471975511965979 0.0 1.5707963267948963
+    1.0471975511965976 1.0896649712113442 0.4601384944693568 -3.002368497366109 1.0047301311818506
+    -2.356194490192345 1.5707963267948966 0.5741893183525163 1.5707963267948968 -1.282573288904341
+    -0.9553166181245094 -2.1862760354652835 -3.1415926535897927 -0.7853981633974483
+    -1.8030297199081808 2.4953508171759973 2.5795542547828005 2.205919787023257
+    -2.6799536954868066 1.5707963267948966 1.5707963267948963 1.5707963267948968
+    -2.4264902442164447
+    """,
+)
+
+# By levels and copies: the gates, and the qubits that keep the state.
+Catalogue = dict[tuple[int, int], list[tuple[list[Gate], range]]]
+
+ALL_TO_ALL: Catalogue = {
+    (2, 3): [(_THREE_QUBITS, range(2))],
+    (3, 2): [(_TWO_QUTRITS, range(3))],
+    (3, 3): [(_THREE_QUTRITS, range(4)), (_THREE_QUQUARTS, range(5))],
+    (4, 3): [(_THREE_QUQUARTS, range(5))],
+}
+
+ON_A_LINE: Catalogue = {
+    (3, 3): [(_THREE_QUTRITS_ON_A_LINE, range(1, 5))],
+    (4, 3): [(_THREE_QUQUARTS_ON_A_LINE, range(5))],
 }

@@ -1,19 +1,22 @@
 """Compressors on a coupling map, leaving the active qubits next to each other."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from qiskit.transpiler import CouplingMap
 from qiskit.transpiler.passes import SabreSwap
 
-from .compressors import Compressor
-from .gates import Gate, Pair, count_cz, cx, cz, placed, ry, to_circuit, transform
+from ...maths.symmetric import SymmetricBasis
+from .compressors import Compressor, cheapest_by_width, compressors, known
+from .gates import Gate, Pair, count_cz, cz, move, placed, ry, swap, to_circuit, transform
+from .known_compressors import ON_A_LINE
 from .orthogonal import rotation_gates
 
-_ROUTING_SEEDS = 8
+_ROUTING_SEEDS = 4
 
 
-def coupling_map(edges: tuple[Pair, ...], n_qubits: int) -> CouplingMap:
+def _coupling_map(edges: tuple[Pair, ...], n_qubits: int) -> CouplingMap:
     """The undirected map, which must connect exactly the qubits 0 to `n_qubits` − 1."""
     coupling = CouplingMap([*edges, *((second, first) for first, second in edges)])
     if coupling.size() != n_qubits or not coupling.is_connected():
@@ -60,14 +63,15 @@ def _brought_together(
         for there in path:
             if there in ends.values():
                 break
-            # Two CX swap a qubit with one in |0⟩.
-            gates += cx(here, there) + cx(there, here)
+            gates += move(here, there)
             here = there
         ends[qubit] = here
     return gates, [ends[qubit] for qubit in active]
 
 
-def _swapped(compressor: Compressor, coupling: CouplingMap, seed: int) -> tuple[list[Gate], list]:
+def _swapped(
+    compressor: Compressor, coupling: CouplingMap, seed: int
+) -> tuple[list[Gate], list[int]]:
     """The gates with swaps between them, and where each active qubit ends."""
     circuit = SabreSwap(coupling, "decay", seed=seed, trials=1)(
         to_circuit(compressor.gates, compressor.n_qubits)
@@ -77,19 +81,17 @@ def _swapped(compressor: Compressor, coupling: CouplingMap, seed: int) -> tuple[
         qubits = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
         if instruction.name == "swap":
             a, b = qubits
-            gates += cx(a, b) + cx(b, a) + cx(a, b)
+            gates += swap(a, b)
             active = [{a: b, b: a}.get(qubit, qubit) for qubit in active]
         else:
             gates.append(cz(*qubits) if len(qubits) == 2 else ry(qubits[0], *instruction.params))
     return gates, active
 
 
-@lru_cache(maxsize=64)
-def routed(compressor: Compressor, edges: tuple[Pair, ...]) -> Compressor:
+def _routed(compressor: Compressor, coupling: CouplingMap) -> Compressor:
     """The shortest of a few routings of `compressor`."""
-    coupling = coupling_map(edges, compressor.n_qubits)
     if not compressor.gates:
-        return compressor
+        return replace(compressor, mirrored=False)
     candidates = []
     for seed in range(_ROUTING_SEEDS):
         gates, active = _swapped(compressor, coupling, seed)
@@ -100,3 +102,11 @@ def routed(compressor: Compressor, edges: tuple[Pair, ...]) -> Compressor:
         gates = _merged(gates + moves)
         candidates.append(Compressor(compressor.basis, gates, active, cleared=nearest))
     return min(candidates, key=lambda candidate: candidate.cost)
+
+
+@lru_cache(maxsize=64)
+def routed_compressors(basis: SymmetricBasis, edges: tuple[Pair, ...]) -> list[Compressor]:
+    """The choices before a measurement, with gates only on `edges`."""
+    choices = compressors(basis) + known(ON_A_LINE, basis)
+    coupling = _coupling_map(edges, choices[0].n_qubits)
+    return cheapest_by_width([_routed(choice, coupling) for choice in choices])

@@ -16,7 +16,7 @@ from .dilation import qubits_for
 from .gates import Pair
 from .generic import synthesize_generic
 from .plans import Plan, exact_plans, mirrored_fits, plain_fits
-from .routing import routed
+from .routing import routed_compressors
 from .target import Target
 from .verification import realises_effects
 
@@ -48,13 +48,14 @@ def _plans(
     targets: list[Target], basis: SymmetricBasis, edges: tuple[Pair, ...] | None
 ) -> Iterator[Plan]:
     """The cheapest fits, then the cheapest exact construction."""
-    fits: list[Plan] = []
-    for compressor in compressors(basis):
-        for target in targets:
-            if edges is None:
-                fits += [*plain_fits(target, compressor, None), *mirrored_fits(target, compressor)]
-            else:
-                fits += plain_fits(target, routed(compressor, edges), edges)
+    fits = [
+        plan
+        for compressor in (
+            compressors(basis) if edges is None else routed_compressors(basis, edges)
+        )
+        for target in targets
+        for plan in (*plain_fits(target, compressor, edges), *mirrored_fits(target, compressor))
+    ]
     yield from sorted(fits, key=lambda plan: plan.cost)[:_FITTED_PLANS]
     narrowest = compressors(basis)[0]
     exact = (plan for target in targets for plan in exact_plans(target, narrowest))

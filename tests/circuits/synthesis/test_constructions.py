@@ -6,8 +6,9 @@ from qiskit.quantum_info import Operator, Statevector
 from scipy.stats import special_ortho_group
 
 from hqc_qiskit.circuits.synthesis.ansatz import Ansatz, mirrored_layers, repeated, round_robin
-from hqc_qiskit.circuits.synthesis.compressors import compressors
+from hqc_qiskit.circuits.synthesis.compressors import compressors, known
 from hqc_qiskit.circuits.synthesis.gates import count_cz, to_circuit
+from hqc_qiskit.circuits.synthesis.known_compressors import ON_A_LINE
 from hqc_qiskit.circuits.synthesis.orthogonal import rotation_gates, selected_cost
 from hqc_qiskit.circuits.synthesis.plans import exact_plans
 from hqc_qiskit.circuits.synthesis.target import Target
@@ -24,7 +25,7 @@ def test_compressors_clear_all_but_their_active_qubits(levels, n_copies, narrowe
     found = compressors(SymmetricBasis(levels, n_copies))
     assert len(found[0].active) <= narrowest
     powers = tensor_powers(unit_rows(np.random.default_rng(0), 2, levels), n_copies)
-    for compressor in found:
+    for compressor in found + known(ON_A_LINE, found[0].basis):
         circuit = to_circuit(compressor.gates, compressor.n_qubits)
         cleared = sum(1 << q for q in range(circuit.num_qubits) if q not in compressor.active)
         for power in powers:

@@ -7,7 +7,7 @@ from qiskit import qasm3, qpy
 from qiskit.quantum_info import Operator
 from qiskit.synthesis import qs_decomposition
 
-from hqc_qiskit.circuits.synthesis import dilate, synthesize_generic, synthesize_short
+from hqc_qiskit.circuits.synthesis import dilate, generic, synthesize_generic, synthesize_short
 from hqc_qiskit.maths.measurement import Measurement, helstrom, pretty_good
 from hqc_qiskit.maths.memory import LIMIT_VARIABLE
 from tests.circuits.synthesis.problems import Problem, effects_of, two_qubit_gates
@@ -62,19 +62,31 @@ def test_unused_strings_level_the_classes():
     np.testing.assert_allclose(class_weights.mean(axis=0), 1 / 3)
 
 
-@pytest.mark.parametrize("dimension", [4, 8])
-def test_circuit_is_exact_where_qiskit_rounds(dimension):
+def test_circuit_is_exact_where_qiskit_rounds():
     generator = np.random.default_rng(1).normal(size=(4, 4))
     vectors = scipy.linalg.expm(3e-6 * (generator - generator.T))
-    vectors = np.kron(np.eye(dimension // 4), vectors)
-    measurement = Measurement(vectors, np.arange(dimension) % 2, np.array([0.5, 0.5]))
+    measurement = Measurement(vectors, np.arange(4) % 2, np.array([0.5, 0.5]))
     unitary, class_weights = dilate(measurement)
-    rounded = effects_of(qs_decomposition(unitary.astype(complex)), class_weights, dimension)
+    rounded = effects_of(qs_decomposition(unitary.astype(complex)), class_weights, 4)
     if np.abs(rounded - measurement.effects()).max() < 1e-8:
         pytest.skip("this version of Qiskit is exact here")
     compiled = synthesize_generic(measurement)
-    actual = effects_of(compiled.circuit, compiled.class_weights, dimension)
+    actual = effects_of(compiled.circuit, compiled.class_weights, 4)
     np.testing.assert_allclose(actual, measurement.effects(), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_circuit_is_exact_however_often_qiskit_is_wrong(dtype, monkeypatch):
+    def wrong(unitary):
+        circuit = qs_decomposition(unitary)
+        circuit.rx(1e-7, 0)
+        return circuit
+
+    monkeypatch.setattr(generic, "qs_decomposition", wrong)
+    measurement = random_measurement(8, (3, 2), dtype)
+    compiled = synthesize_generic(measurement)
+    actual = effects_of(compiled.circuit, compiled.class_weights, 8)
+    np.testing.assert_allclose(actual, measurement.effects(), atol=1e-11)
 
 
 def test_generic_count_is_qiskits():

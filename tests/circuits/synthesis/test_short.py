@@ -144,7 +144,7 @@ TREE = [(0, 1), (1, 2), (1, 3), (3, 4), (5, 2)]
 @pytest.mark.parametrize(
     ("features", "n_copies", "rows", "coupling", "most"),
     [
-        (2, 3, (60, 60), LINE, 95),
+        (2, 3, (60, 60), LINE, 72),
         (2, 3, (60, 60), TREE, 95),
         (1, 6, (60, 60), TREE, 70),
         (3, 2, (60, 60), TREE[:3], 32),
