@@ -23,6 +23,11 @@ def _is_number(value: Any, kind: type = Real) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
+def _is_scale(value: Any) -> bool:
+    listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    return all(_is_number(v) and 0 < v < math.inf for v in (value if listed else [value]))
+
+
 def one_of(*choices: str) -> Rule:
     return lambda v: isinstance(v, str) and v in choices, " or ".join(map(repr, choices))
 
@@ -36,9 +41,12 @@ CHANCE: Rule = (lambda v: _is_number(v) and 0.5 <= v < 1, "a number from 0.5 to 
 
 RULES: dict[str, Rule] = {
     "n_copies": COUNT,
-    "rescale": (lambda v: _is_number(v) and 0 < v < math.inf, "a positive number"),
+    "rescale": (_is_scale, "a positive number, or one for each feature"),
     "encoding": one_of(*ENCODINGS),
-    "standardize": (lambda v: isinstance(v, bool | np.bool_), "True or False"),
+    "standardize": (
+        lambda v: isinstance(v, bool | np.bool_) or one_of("whiten", "compress")[0](v),
+        "True, False, 'whiten' or 'compress'",
+    ),
     "priors": (
         lambda v: not isinstance(v, str) or v in ("uniform", "empirical"),
         "'uniform', 'empirical' or one number per class",

@@ -1,15 +1,22 @@
 """From rows of d features to unit vectors of d + 1 levels."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .memory import row_blocks
+from .linalg import eigh, matmul
+from .memory import require_memory, row_blocks
 
 # At length 1 the rows x and −x share a density matrix, and beyond it rows fold onto the far side.
 STANDARD_LENGTH = 0.5
 LONGEST_STEREOGRAPHIC = 0.75
+# Added to the correlation matrix before whitening, so that rounding noise is not blown up.
+WHITENING_RIDGE = 0.005
+# Compression is linear up to about this many standard deviations, and logarithmic beyond.
+COMPRESSION_KNEE = 2 / 3
 
 
 def _stereographic(x: np.ndarray, squared: np.ndarray) -> np.ndarray:
@@ -40,24 +47,40 @@ def _columns(X: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Scales rows as (x / unit − centre) · gain, shortens them to `longest`, and encodes them."""
+    """Scales rows as (x / unit − centre) · gain, shortens them to `longest`, and encodes them.
+
+    Before the gain, x may be compressed to asinh(x / knee) − offset, or whitened to `mixing` · x.
+    """
 
     encoding: str
     unit: np.ndarray
     centre: np.ndarray
     gain: np.ndarray
     longest: float | None
+    knee: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    mixing: np.ndarray | None = None
 
     @property
     def levels(self) -> int:
         return len(self.gain) + 1
 
+    def centred(self, x: np.ndarray) -> np.ndarray:
+        """Every step before the gain, for one row per feature. It may overwrite `x`."""
+        x /= self.unit[:, None]
+        x -= self.centre[:, None]
+        if self.knee is not None:
+            x = np.arcsinh(np.nan_to_num(x / self.knee[:, None]))
+        if self.offset is not None:
+            x -= self.offset[:, None]
+        if self.mixing is not None:
+            x = matmul(self.mixing, np.clip(x, -1e150, 1e150))
+        return x
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The state ψ of each row, shape (rows, levels)."""
-        x = _columns(X)
         with np.errstate(over="ignore"):
-            x /= self.unit[:, None]
-            x -= self.centre[:, None]
+            x = self.centred(_columns(X))
             x *= self.gain[:, None]
             squared = np.einsum("ij,ij->j", x, x)
         extreme = (squared > 1e280) | (squared < 1e-280)
@@ -82,13 +105,16 @@ def fit_encoder(
     weights: np.ndarray | None = None,
     *,
     encoding: str = "stereographic",
-    standardize: bool = True,
-    rescale: float = 1.0,
+    standardize: bool | str = True,
+    rescale: ArrayLike = 1.0,
 ) -> Encoder:
     """Learn the scaling from training rows, whose `weights` are positive."""
     ones = np.ones(X.shape[1])
+    scales = np.asarray(rescale, dtype=float)
+    if scales.shape not in ((), ones.shape):
+        raise ValueError(f"rescale has {scales.size} numbers, but X has {len(ones)} features.")
     if not standardize:
-        return Encoder(encoding, ones, 0 * ones, rescale * ones, None)
+        return Encoder(encoding, ones, 0 * ones, scales * ones, None)
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray | float]]:
         for rows in row_blocks(*X.shape):
@@ -102,12 +128,33 @@ def fit_encoder(
     unit = np.where(varies, unit, np.inf)
     total = len(X) if weights is None else weights.sum()
 
-    def mean(transform: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        sums = [(transform(x / unit[:, None]) * w).sum(axis=1) for x, w in blocks()]
+    def moment(encoder: Encoder, power: int) -> np.ndarray:
+        sums = [(encoder.centred(x) ** power * w).sum(axis=1) for x, w in blocks()]
         return np.sum(sums, axis=0) / total
 
-    centre = mean(lambda x: x)
-    variance = mean(lambda x: (x - centre[:, None]) ** 2)
-    spread = np.sqrt(np.where(variance > 0, variance * varies.sum(), 1.0))
+    def deviation(encoder: Encoder) -> np.ndarray:
+        variance = moment(encoder, 2)
+        return np.sqrt(np.where(variance > 0, variance, 1.0))
+
     longest = LONGEST_STEREOGRAPHIC if encoding == "stereographic" else None
-    return Encoder(encoding, unit, centre, rescale * STANDARD_LENGTH / spread, longest)
+    encoder = Encoder(encoding, unit, 0 * ones, ones, longest)
+    encoder = replace(encoder, centre=moment(encoder, 1))
+    spread, squared_length = deviation(encoder), varies.sum()
+    if standardize == "compress":
+        encoder = replace(encoder, knee=COMPRESSION_KNEE * spread)
+        encoder = replace(encoder, offset=moment(encoder, 1))
+        spread = deviation(encoder)
+    elif standardize == "whiten":
+        require_memory(40 * len(ones) ** 2, "Whitening", "Use standardize=True, or fewer features.")
+        scaled = (encoder.centred(x) * np.sqrt(w / total) / spread[:, None] for x, w in blocks())
+        mixing, squared_length = _whitening(reduce(np.add, (matmul(z, z.T) for z in scaled)))
+        encoder, spread = replace(encoder, mixing=mixing / spread), ones
+    length = np.sqrt(squared_length or 1)
+    return replace(encoder, gain=scales * STANDARD_LENGTH / (spread * length))
+
+
+def _whitening(correlation: np.ndarray) -> tuple[np.ndarray, float]:
+    """The symmetric map that decorrelates features, and the rows' mean squared length after it."""
+    values, vectors = eigh(correlation)
+    damped = values + WHITENING_RIDGE
+    return matmul(vectors / np.sqrt(damped), vectors.T), float((values / damped).sum())
