@@ -44,8 +44,6 @@ class Candidate(HelstromClassifier):
         self._plan_measurement(data)
         if data.n_classes > 2:
             return f"it needs two classes, and y has {data.n_classes}"
-        if self.measurement_ != "helstrom":
-            return "it needs the Helstrom measurement, not the pretty good one"
         if self.max_rank is not None:
             return "under max_rank the basis would depend on the row left out"
         if data.weights is not None:
@@ -60,7 +58,8 @@ class Candidate(HelstromClassifier):
         priors = np.array([self.priors_, self.priors_])
         if isinstance(self.priors, str) and self.priors == "empirical":
             priors = (data.class_totals() - np.eye(2)) / (len(data.X) - 1)
-        return left_out_decisions(data, self._solve(data, encoder), priors, self.null_space)
+        solution = self._solve(data, encoder)
+        return left_out_decisions(data, solution, priors, self.measurement_, self.null_space)
 
     def held_out(self, data: TrainingSet, encoder: Encoder, X: np.ndarray) -> np.ndarray:
         """The scores of the rows X after a fit on `data`, shape (rows, classes)."""
@@ -74,16 +73,15 @@ class Candidate(HelstromClassifier):
 def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: ArrayLike) -> np.ndarray:
     """Each row's decision value under a fit on all other rows, for the price of a few fits.
 
-    Leaving a row out changes the Helstrom observable by a term of rank one, so one
+    Leaving a row out changes its centroid by a term of rank one, so one
     eigendecomposition per class serves all rows. With `standardize=False` the result is that of
-    refitting, to about 1e-6. With `standardize=True` the scaling is fitted once, on all rows.
+    refitting, to about 1e-6. Otherwise the scaling is fitted once, on all rows.
     Values below 1e-7 in size are returned as 0.
 
     Parameters
     ----------
     estimator : HelstromClassifier
-        Gives the parameters. It need not be fitted, and is not changed. It must use the Helstrom
-        measurement, without `max_rank`.
+        Gives the parameters. It need not be fitted, and is not changed. `max_rank` must be None.
     X : array of shape (n_rows, n_features)
     y : array of shape (n_rows,)
         Two classes, of at least two rows each.

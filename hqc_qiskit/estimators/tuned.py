@@ -19,9 +19,10 @@ from .tuned_grid import (
     count_qubits,
     custom_candidates,
     default_candidates,
+    handicap,
     within_budget,
 )
-from .tuned_scoring import Scoring, check_scoring
+from .tuned_scoring import Scoring, make_score
 from .tuned_search import Search
 from .tuned_splits import Split, given_splits, sample_rows, stratified_folds, take_rows
 from .validation import COUNT, Rule, check_parameter, check_parameters, check_training_set, optional
@@ -39,7 +40,8 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
     ----------
     param_grid : dict, list of dicts or None, default=None
         Values to try for any parameters of `HelstromClassifier`, as in `GridSearchCV`. Those not
-        named keep their defaults. None is a grid that suits the size of the data.
+        named keep their defaults. None tries copies, `rescale`, whitening, compression and
+        one scale per feature, with the pretty good measurement.
     scoring : str, callable or None, default=None
         A scikit-learn scorer. None is a balanced accuracy that gives near misses and near hits
         partial credit, which makes the choice steadier.
@@ -48,7 +50,10 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
     priors : {"uniform", "empirical"} or array of shape (n_classes,), default="uniform"
         The priors of every candidate that names none.
     max_qubits : int or None, default=None
-        Try only candidates whose registers fit: n_copies · ⌈log₂(features + 1)⌉ qubits.
+        Try only candidates whose circuits fit: n_copies · ⌈log₂(features + 1)⌉ qubits, and
+        ⌈log₂ classes⌉ ancillas for the pretty good measurement.
+    shots : int or None, default=None
+        Favour candidates whose margins this many shots can resolve. It needs `scoring=None`.
     max_rows : int or None, default=1000
         Search on a stratified sample of about this many rows. The final fit takes all of them.
     n_jobs : int or None, default=None
@@ -92,6 +97,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         cv: Any = None,
         priors: str | ArrayLike = "uniform",
         max_qubits: int | None = None,
+        shots: int | None = None,
         max_rows: int | None = 1000,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -101,6 +107,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         self.cv = cv
         self.priors = priors
         self.max_qubits = max_qubits
+        self.shots = shots
         self.max_rows = max_rows
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -119,6 +126,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         data, classes = check_training_set(self, X, y, sample_weight)
         if data.weights is not None and data.weights.min() == 1:
             data = data._replace(weights=None)
+        score = make_score(self.scoring, classes, self.shots)
         candidates = self._candidates(data)
         sample = sample_rows(data, self.max_rows)
         rows = take_rows(data, sample)
@@ -130,8 +138,10 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
             labels = np.ravel(y)
             weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(labels))
             splits = given_splits(self.cv, X, labels, groups, np.flatnonzero(weights)[sample])
-        search = Search(rows, classes, splits, self.scoring)
-        self._report(candidates, search.run(candidates, self.n_jobs, self.verbose))
+        scores = Search(rows, splits, score).run(candidates, self.n_jobs, self.verbose)
+        if self.param_grid is None and self.scoring is None:
+            scores -= np.array([handicap(params) for params in candidates])[:, None]
+        self._report(data, candidates, scores)
         self.cv_method_ = "leave-one-out" if splits is None else "folds"
         self.n_search_rows_ = len(sample)
         self.classes_ = classes
@@ -144,7 +154,6 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
 
     def _check_parameters(self, groups: ArrayLike | None) -> None:
         check_parameters(self)
-        check_scoring(self.scoring)
         check_parameter("max_qubits", self.max_qubits, optional(COUNT))
         check_parameter("max_rows", self.max_rows, optional(COUNT))
         check_parameter("n_jobs", self.n_jobs, optional(_JOBS))
@@ -153,12 +162,14 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
 
     def _candidates(self, data: TrainingSet) -> list[Params]:
         grid = self.param_grid
-        candidates = default_candidates(data) if grid is None else custom_candidates(grid)
+        candidates = (
+            default_candidates(data, self.max_qubits) if grid is None else custom_candidates(grid)
+        )
         if not (isinstance(self.priors, str) and self.priors == "uniform"):
             candidates = [{"priors": self.priors} | params for params in candidates]
-        return within_budget(candidates, data.X.shape[1], self.max_qubits)
+        return within_budget(candidates, data, self.max_qubits)
 
-    def _report(self, candidates: list[Params], scores: np.ndarray) -> None:
+    def _report(self, data: TrainingSet, candidates: list[Params], scores: np.ndarray) -> None:
         """Set `cv_results_` and name the winner."""
         means = scores.mean(axis=1)
         if np.isnan(means).all():
@@ -166,7 +177,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         results: dict[str, Any] = {"params": candidates}
         for name in sorted({name for params in candidates for name in params}):
             results[f"param_{name}"] = [params.get(name) for params in candidates]
-        qubits = np.array([count_qubits(params, self.n_features_in_) for params in candidates])
+        qubits = np.array([count_qubits(params, data) for params in candidates])
         results["n_qubits"] = qubits
         if scores.shape[1] > 1:
             results |= {f"split{k}_test_score": fold for k, fold in enumerate(scores.T)}

@@ -1,35 +1,77 @@
 """Which parameters the search tries."""
 
+import math
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
 from ..maths.dense import register_qubits
 from ..maths.linalg import distinct_rows
+from ..maths.memory import memory_limit
 from ..maths.solvers import TrainingSet
 from ..maths.symmetric import symmetric_dimension
 from .leave_one_out import PARAMETERS
+from .tuned_scales import feature_scales
+from .tuned_splits import sample_rows, take_rows
 from .validation import check_parameter
 
 Params = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 
-COPIES = (1, 2, 4, 8, 16, 32)
-RESCALES = (0.25, 0.5, 1.0, 1.5)
+COPIES = (1, 2, 4, 8, 32)
+RESCALES = (0.5, 1.0)
 # The final fit takes time in proportion to rows · rank².
-MOST_WORK = 2e11
+_MOST_WORK = 6e10
+_MOST_WHITENED_FEATURES = 500
+_MOST_SCALE_ROWS = 1000
 
 
-def default_candidates(data: TrainingSet) -> list[Params]:
-    """The default grid, less the copies whose final fit on these rows would take too long."""
+def _most_copies(data: TrainingSet) -> int:
+    """The most copies whose fit on all rows stays within bounds of time and memory."""
     n_rows, n_features = distinct_rows(data.X)[0].shape
-    copies = [
-        n
-        for n in COPIES
-        if n == 1 or n_rows * min(n_rows, symmetric_dimension(n_features + 1, n)) ** 2 <= MOST_WORK
-    ]
-    return list(ParameterGrid({"n_copies": copies, "rescale": RESCALES}))
+    for n_copies in range(COPIES[-1], 1, -1):
+        rank = min(n_rows, symmetric_dimension(n_features + 1, n_copies))
+        n_bytes = 8 * (4 * data.n_classes + 3) * rank**2
+        if n_rows * rank**2 <= _MOST_WORK and n_bytes <= memory_limit():
+            return n_copies
+    return 1
+
+
+def _scalings(data: TrainingSet) -> list[Params]:
+    """The ways to scale the features, plainest first."""
+    n_features = data.X.shape[1]
+    kinds: list[bool | str] = [True, "compress"]
+    if 1 < n_features <= _MOST_WHITENED_FEATURES:
+        kinds.append("whiten")
+    scalings: list[Params] = [{"standardize": k, "rescale": r} for k in kinds for r in RESCALES]
+    if n_features > 1:
+        scales = feature_scales(take_rows(data, sample_rows(data, _MOST_SCALE_ROWS)))
+        for rescale in RESCALES:
+            rounded = tuple(float(f"{scale:.3g}") for scale in rescale * scales)
+            scalings.append({"standardize": True, "rescale": rounded})
+    return scalings
+
+
+def default_candidates(data: TrainingSet, max_qubits: int | None) -> list[Params]:
+    """The default grid. Where a limit cuts its copies short, the most that fit are tried too."""
+    measurements = ["pretty-good"]
+    if max_qubits is not None and data.n_classes == 2:
+        # On a circuit the Helstrom measurement needs no ancilla, and fewer shots.
+        measurements.append("helstrom")
+    affordable, sizes = _most_copies(data), []
+    for measurement in measurements:
+        every = [{"n_copies": n, "measurement": measurement} for n in range(1, affordable + 1)]
+        fit = [size for size in every if count_qubits(size, data) <= (max_qubits or math.inf)]
+        sizes += [size for size in fit if size["n_copies"] in (*COPIES, len(fit))] or every[:1]
+    sizes.sort(key=itemgetter("n_copies"))
+    return [size | scaling for scaling in _scalings(data) for size in sizes]
+
+
+def handicap(params: Params) -> float:
+    """What a default candidate's margin score is docked: learned scales saw the held-out rows."""
+    return 0.01 if isinstance(params["rescale"], tuple) else 0.0
 
 
 def custom_candidates(grid: Grid) -> list[Params]:
@@ -48,20 +90,23 @@ def custom_candidates(grid: Grid) -> list[Params]:
     return candidates
 
 
-def count_qubits(params: Params, n_features: int) -> int:
-    """The qubits of a candidate's registers."""
-    return int(params.get("n_copies", 1)) * register_qubits(n_features + 1)
+def count_qubits(params: Params, data: TrainingSet) -> int:
+    """The qubits of a candidate's registers, and the most ancillas that its measurement needs."""
+    registers = int(params.get("n_copies", 1)) * register_qubits(data.X.shape[1] + 1)
+    projective = data.n_classes == 2 and params.get("measurement") != "pretty-good"
+    return registers if projective else registers + register_qubits(data.n_classes)
 
 
 def within_budget(
-    candidates: list[Params], n_features: int, max_qubits: int | None
+    candidates: list[Params], data: TrainingSet, max_qubits: int | None
 ) -> list[Params]:
-    """The candidates whose registers take at most `max_qubits`."""
-    needs = [count_qubits(params, n_features) for params in candidates]
+    """The candidates whose circuits take at most `max_qubits`."""
+    needs = [count_qubits(params, data) for params in candidates]
     if max_qubits is not None and min(needs) > max_qubits:
         raise ValueError(
-            f"max_qubits={max_qubits} is too few: on {n_features} features the smallest candidate "
-            f"needs {min(needs)} qubits. Raise it, or reduce the features first, as with PCA."
+            f"max_qubits={max_qubits} is too few: with {data.X.shape[1]} features and "
+            f"{data.n_classes} classes the smallest candidate needs {min(needs)} qubits. Raise it, "
+            "or reduce the features first, as with PCA."
         )
     budget = max_qubits or max(needs)
     return [params for params, need in zip(candidates, needs, strict=True) if need <= budget]

@@ -1,15 +1,19 @@
 """From held-out scores to one number per fold."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
+from ..maths.leave_one_out import RESOLUTION
 from ..maths.solvers import TrainingSet
 
 Scoring = str | Callable[..., float] | None
+Score = Callable[[np.ndarray, TrainingSet], float]
 
 
 class HeldOutAnswers(ClassifierMixin, BaseEstimator):
@@ -31,29 +35,34 @@ class HeldOutAnswers(ClassifierMixin, BaseEstimator):
         return self.scores[:, 1] - self.scores[:, 0] if len(self.classes) == 2 else self.scores
 
 
-def check_scoring(scoring: Scoring) -> None:
-    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-        raise ValueError(f"scoring must be one scorer's name, a callable or None, not {scoring!r}.")
-    get_scorer(scoring)
+def margin_score(scores: np.ndarray, rows: TrainingSet, shots: int | None = None) -> float:
+    """A balanced accuracy with partial credit: the mean of Φ(margin / typical margin).
+
+    A row's margin is its own class's probability less the largest other one. Counting hits
+    instead lets a few rows near the boundary pick the winner. Shot noise widens the typical
+    margin, so that margins too small to measure earn little.
+    """
+    own = rows.labels[:, None] == np.arange(rows.n_classes)
+    margins = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+    weights = (1 if rows.weights is None else rows.weights) / rows.class_totals()[rows.labels]
+    typical = np.average(np.abs(margins), weights=weights)
+    width = np.hypot(typical, RESOLUTION if shots is None else shots**-0.5)
+    return float(np.average(ndtr(margins / width), weights=weights))
 
 
-def margin_score(scores: np.ndarray, rows: TrainingSet) -> float:
-    """Balanced accuracy."""
-    hits = scores.argmax(axis=1) == rows.labels
-    totals = rows.class_totals()
-    return float(
-        np.average(
-            hits, weights=(1 if rows.weights is None else rows.weights) / totals[rows.labels]
-        )
-    )
-
-
-def score_rows(
-    scoring: Scoring, scores: np.ndarray, rows: TrainingSet, classes: np.ndarray
-) -> float:
-    """How good the held-out `scores` of `rows` are. Higher is better."""
+def make_score(scoring: Scoring, classes: np.ndarray, shots: int | None) -> Score:
+    """The function that rates the held-out scores of some rows. Higher is better."""
     if scoring is None:
-        return margin_score(scores, rows)
+        return partial(margin_score, shots=shots)
+    if not (isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be one scorer's name, a callable or None, not {scoring!r}.")
+    if shots is not None:
+        raise ValueError("shots acts through the default score, so it needs scoring=None.")
+    return partial(_ask_scorer, get_scorer(scoring), classes)
+
+
+def _ask_scorer(
+    scorer: Callable[..., float], classes: np.ndarray, scores: np.ndarray, rows: TrainingSet
+) -> float:
     weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-    answers = HeldOutAnswers(scores, classes)
-    return float(get_scorer(scoring)(answers, rows.X, classes[rows.labels], **weights))
+    return float(scorer(HeldOutAnswers(scores, classes), rows.X, classes[rows.labels], **weights))

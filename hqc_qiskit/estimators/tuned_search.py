@@ -10,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from ..maths.solvers import TrainingSet
 from .leave_one_out import Candidate
 from .tuned_grid import Params
-from .tuned_scoring import Scoring, score_rows
+from .tuned_scoring import Score
 from .tuned_splits import Split, take_rows
 
 
@@ -19,16 +19,17 @@ class Search:
     """The rows, how they are held out (one at a time without `splits`), and the score."""
 
     data: TrainingSet
-    classes: np.ndarray
     splits: list[Split] | None
-    scoring: Scoring
+    score: Score
 
     def run(self, candidates: list[Params], n_jobs: int | None, verbose: bool) -> np.ndarray:
         """The score of each candidate in each fold, shape (candidates, folds)."""
         families: dict[str, list[int]] = {}
         for index, params in enumerate(candidates):
             scaling = [params.get(name) for name in ("encoding", "standardize", "rescale")]
-            families.setdefault(repr(scaling), []).append(index)
+            families.setdefault(repr([np.asarray(value).tolist() for value in scaling]), []).append(
+                index
+            )
         tasks = [[candidates[index] for index in family] for family in families.values()]
         results = Parallel(n_jobs, return_as="generator")(map(delayed(self._score_family), tasks))
         if verbose:
@@ -52,7 +53,7 @@ class Search:
             folds = [(np.arange(len(self.data.X)), np.multiply.outer(decisions, [-0.5, 0.5]))]
         else:
             folds = list(self._held_out(candidates, self.splits))
-        if any(len(np.unique(self.data.labels[test])) < len(self.classes) for test, _ in folds):
+        if any(len(np.unique(self.data.labels[test])) < self.data.n_classes for test, _ in folds):
             # Most scores mean nothing on a fold that lacks a class.
             tests, answers = zip(*folds, strict=True)
             folds = [(np.concatenate(tests), np.concatenate(answers, axis=1))]
@@ -66,8 +67,8 @@ class Search:
             rows = take_rows(self.data, train)
             present, labels = np.unique(rows.labels, return_inverse=True)
             rows = rows._replace(labels=labels, n_classes=len(present))
-            proba_zero = -1 / len(self.classes)
-            scores = np.full((len(candidates), len(test), len(self.classes)), proba_zero)
+            proba_zero = -1 / self.data.n_classes
+            scores = np.full((len(candidates), len(test), self.data.n_classes), proba_zero)
             scores[:, :, present] = 1 / len(present) + proba_zero
             if len(present) > 1:
                 encoder = candidates[0].encoder_for(rows)
@@ -78,4 +79,4 @@ class Search:
 
     def _score_fold(self, test: np.ndarray, answers: np.ndarray) -> list[float]:
         rows = take_rows(self.data, test)
-        return [score_rows(self.scoring, scores, rows, self.classes) for scores in answers]
+        return [self.score(scores, rows) for scores in answers]

@@ -7,6 +7,8 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from hqc_qiskit import HelstromClassifier, leave_one_out_decision
 from tests.oracle import blobs, nearly_discrete, scale
 
+both_measurements = pytest.mark.parametrize("measurement", ["helstrom", "pretty-good"])
+
 
 def refitted(model, X, y):
     return cross_val_predict(model, X, y, cv=LeaveOneOut(), method="decision_function")
@@ -46,6 +48,8 @@ DATA = {
         {"priors": "empirical", "encoding": "amplitude"},
         {"priors": [0.3, 0.7], "rescale": 0.3},
         {"priors": [0.0, 1.0]},
+        {"measurement": "pretty-good"},
+        {"measurement": "pretty-good", "priors": "empirical", "rescale": 0.3},
     ],
     ids=str,
 )
@@ -59,18 +63,22 @@ def test_matches_refitting(name, params, solver):
 
 
 @pytest.mark.parametrize(("n_copies", "rescale"), [(8, 0.02), (8, 30.0), (40, 0.2), (300, 1.0)])
-def test_matches_refitting_where_states_are_nearly_parallel_or_orthogonal(n_copies, rescale):
+@both_measurements
+def test_matches_refitting_on_nearly_parallel_or_orthogonal_states(n_copies, rescale, measurement):
     X, y, _ = blobs(50, 3)
-    model = HelstromClassifier(n_copies, standardize=False, rescale=rescale)
+    model = HelstromClassifier(
+        n_copies, standardize=False, rescale=rescale, measurement=measurement
+    )
     np.testing.assert_allclose(
         leave_one_out_decision(model, X, y), refitted(model, X, y), atol=1e-4
     )
 
 
 @pytest.mark.parametrize("name", ["haberman", "lupus", "analcatdata_aids", "appendicitis"])
-def test_matches_refitting_on_real_data(pmlb, name):
+@both_measurements
+def test_matches_refitting_on_real_data(pmlb, name, measurement):
     X, y = pmlb(name)
-    model = HelstromClassifier(4, standardize=False, rescale=0.5)
+    model = HelstromClassifier(4, standardize=False, rescale=0.5, measurement=measurement)
     np.testing.assert_allclose(
         leave_one_out_decision(model, X, y), refitted(model, X, y), atol=1e-4
     )
@@ -83,18 +91,22 @@ def test_scaling_is_fitted_once():
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
-def test_rows_in_many_blocks():
+@both_measurements
+def test_rows_in_many_blocks(measurement):
     X, y, _ = blobs(20_000, 2)
-    model = HelstromClassifier(4, standardize=False, rescale=0.4)
+    model = HelstromClassifier(4, standardize=False, rescale=0.4, measurement=measurement)
     found = leave_one_out_decision(model, X, y)
     for row in (0, 1, 9_999, 19_998, 19_999):
         rest = clone(model).fit(np.delete(X, row, axis=0), np.delete(y, row))
         assert found[row] == pytest.approx(rest.decision_function(X[[row]])[0], abs=1e-6)
 
 
-def test_orthogonal_states_do_not_give_away_their_labels():
+@both_measurements
+def test_orthogonal_states_do_not_give_away_their_labels(measurement):
     X = np.random.default_rng(0).normal(size=(40, 30))
-    assert not leave_one_out_decision(HelstromClassifier(200), X, np.arange(40) % 2).any()
+    assert not leave_one_out_decision(
+        HelstromClassifier(200, measurement=measurement), X, np.arange(40) % 2
+    ).any()
 
 
 def test_takes_text_labels_and_leaves_the_estimator_alone():
@@ -111,7 +123,6 @@ def test_takes_text_labels_and_leaves_the_estimator_alone():
     [
         ({}, [0, 0, 1, 1, 2, 2], "two classes"),
         ({}, [0, 0, 0, 0, 0, 1], "only one row"),
-        ({"measurement": "pretty-good"}, [0, 1] * 3, "pretty good"),
         ({"max_rank": 2}, [0, 1] * 3, "max_rank"),
         ({"n_copies": 0}, [0, 1] * 3, "n_copies must be"),
     ],
