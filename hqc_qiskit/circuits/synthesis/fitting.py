@@ -16,8 +16,11 @@ _RESIDUAL_NORM = 1e-12
 _STALL_STEPS, _STALL_RATIO = 10, 0.7
 
 
-def gate_counts(fewest: int) -> list[int]:
+def gate_counts(fewest: int, *, projective: bool = True) -> list[int]:
     """The gates of each attempt. A few spare ones make a fit converge much sooner."""
+    if not projective:
+        # Effects close to projectors are about as hard as those, with up to twice the conditions.
+        return np.linspace(fewest, 2 * fewest + 4, 8 if fewest < 50 else 4, dtype=int).tolist()
     n_attempts = 16 if fewest < 50 else 6 if fewest < 250 else 3
     return [
         fewest + attempt // 3 + math.floor(fewest * 0.01 * (1 + attempt**2 / 2))

@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 from qiskit.synthesis import OneQubitEulerDecomposer, qs_decomposition
 
+from ...maths.linalg import matmul
 from ...maths.measurement import Measurement
 from .compiled import CompiledMeasurement
 from .dilation import dilate, n_strings_needed, polished, qubits_for
@@ -48,10 +49,15 @@ def _append_selected(circuit: QuantumCircuit, first: np.ndarray, second: np.ndar
 
 def _qiskit_circuit(unitary: np.ndarray) -> QuantumCircuit | None:
     """Qiskit's circuit if it is exact: it rounds two-qubit blocks that lie near simpler ones."""
+    # Qiskit fails on a matrix that is unitary only to 1e-13. One Newton step repairs that.
+    cleaned = 1.5 * unitary - 0.5 * matmul(unitary, matmul(unitary.conj().T, unitary))
     try:
-        circuit = qs_decomposition(unitary)
-    except QiskitError:
-        return None
+        circuit = qs_decomposition(cleaned)
+    except BaseException as error:
+        # A failure in its Rust code has a type that cannot be imported, and is no `Exception`.
+        if isinstance(error, QiskitError) or type(error).__name__ == "PanicException":
+            return None
+        raise
     plain = all(instruction.is_standard_gate() for instruction in circuit.data)
     return circuit if plain and realises_unitary(circuit, unitary, TOLERANCE / 10) else None
 

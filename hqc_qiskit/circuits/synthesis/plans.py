@@ -111,7 +111,8 @@ def plain_fits(
     fewest, pattern = fewest_gates(n_angles, width), _pattern(compressor, width, edges)
 
     def solve(rng: np.random.Generator) -> _Solution | None:
-        attempts = (Ansatz(width, repeated(pattern, n)) for n in gate_counts(fewest))
+        counts = gate_counts(fewest, projective=target.is_projective)
+        attempts = (Ansatz(width, repeated(pattern, n)) for n in counts)
         return _fit_groups(target, compressor.outputs, attempts, np.arange(2**width), [], rng)
 
     yield Plan("fitted", target, compressor, width, fewest, solve)
@@ -135,8 +136,8 @@ def mirrored_fits(target: Target, compressor: Compressor) -> Iterator[Plan]:
     bell = [g for q in range(half) for g in (*cx(q, q + half), ry(q, -math.pi / 2))]
 
     def solve(rng: np.random.Generator) -> _Solution | None:
-        layers = (repeated(pattern, n, step=2) for n in gate_counts(fewest))
-        attempts = (Ansatz(width, each, mirrored=True) for each in layers)
+        counts = gate_counts(fewest, projective=target.is_projective)
+        attempts = (Ansatz(width, repeated(pattern, n, step=2), mirrored=True) for n in counts)
         return _fit_groups(target, compressor.outputs, attempts, strings, bell, rng)
 
     yield Plan("fitted", target, compressor, width, fewest + half, solve)

@@ -89,6 +89,21 @@ def test_circuit_is_exact_however_often_qiskit_is_wrong(dtype, monkeypatch):
     np.testing.assert_allclose(actual, measurement.effects(), atol=1e-11)
 
 
+def test_a_panic_in_qiskit_is_survived_and_an_interrupt_is_not(monkeypatch):
+    def fail(unitary):
+        raise failure
+
+    monkeypatch.setattr(generic, "qs_decomposition", fail)
+    measurement = random_measurement(4, (2, 2), float)
+    failure = type("PanicException", (BaseException,), {})
+    compiled = synthesize_generic(measurement)
+    actual = effects_of(compiled.circuit, compiled.class_weights, 4)
+    np.testing.assert_allclose(actual, measurement.effects(), atol=1e-11)
+    failure = KeyboardInterrupt
+    with pytest.raises(KeyboardInterrupt):
+        synthesize_generic(measurement)
+
+
 def test_generic_count_is_qiskits():
     assert two_qubit_gates(synthesize_generic(random_measurement(16, (16, 16), complex))) <= 100
 
