@@ -26,7 +26,11 @@ def completed(columns: np.ndarray) -> np.ndarray:
         return columns
     if not given:
         return np.eye(dimension, dtype=columns.dtype)
-    unitary = scipy.linalg.qr(columns, check_finite=False)[0]
+    # `scipy.linalg.qr` applies up to 128 reflections one at a time, which is many times slower.
+    factorise, apply = scipy.linalg.get_lapack_funcs(("geqrt", "gemqrt"), (columns,))
+    reflections, blocks, _ = factorise(min(given, 128), columns)
+    identity = np.eye(dimension, dtype=reflections.dtype, order="F")
+    unitary, _ = apply(reflections, blocks, identity, overwrite_c=True)
     unitary[:, :given] = columns
     return unitary
 
