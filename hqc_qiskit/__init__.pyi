@@ -31,5 +31,6 @@ from .studies.plots.shots import ProbabilityDisplay as ProbabilityDisplay
 from .studies.plots.shots import ShotSweepDisplay as ShotSweepDisplay
 from .studies.plots.states import BoundDisplay as BoundDisplay
 from .studies.plots.states import CentroidDisplay as CentroidDisplay
+from .studies.plots.tuning import TuningDisplay as TuningDisplay
 from .studies.report import CrossCheckReport as CrossCheckReport
 from .studies.sweep import shot_sweep as shot_sweep

@@ -83,6 +83,8 @@ class Device:
             name += f" on {', '.join(sorted(self.source.noise_instructions)) or 'nothing'}"
         if set(self.noisy_stages) != set(STAGES):
             name += f"; noisy stages: {', '.join(self.noisy_stages) or 'none'}"
+        if self.qubits is not None:
+            name += f"; qubits {list(self.qubits)}"
         return f"Device({name}{'; readout mitigated' * self.mitigate_readout})"
 
     def __sklearn_clone__(self) -> Self:
@@ -96,11 +98,11 @@ def as_device(device: Source | Device | None) -> Device | None:
 
 def depolarizing_noise(
     strength: float, *, one_qubit: float | None = None, readout: float = 0.0
-) -> NoiseModel:
+) -> NoiseModel | None:
     """A noise model that depolarises after every CX with probability `strength`.
 
     `one_qubit` is the same for SX and X gates, a tenth of `strength` by default. `readout` is the
-    chance that a bit is misread.
+    chance that a bit is misread. If all three are 0 the result is None, the ideal device.
     """
     one_qubit = strength / 10 if one_qubit is None else one_qubit
     for name, value in [
@@ -117,7 +119,7 @@ def depolarizing_noise(
         model.add_all_qubit_readout_error(
             ReadoutError([[1 - readout, readout], [readout, 1 - readout]])
         )
-    return model
+    return None if model.is_ideal() else model
 
 
 def fake_backend(name: str) -> BackendV2:

@@ -189,10 +189,13 @@ class SamplerExperiment:
         """A source of up to `cap` fresh shots on each of these rows, one job per call."""
         circuit, (votes, _) = self._whole
         angles = preparation_angles(states)
-        # A seeded simulator would repeat its shots in every round, so it runs once for all.
-        stock = circuit.outcomes(angles, cap, rng) if circuit.repeats_itself else None
+        stock = None
 
         def draw(rows: np.ndarray, shots: int, spent: int) -> np.ndarray:
+            nonlocal stock
+            # A seeded simulator would repeat its shots in every round, so it runs once for all.
+            if not spent and shots < cap and circuit.repeats_itself(angles):
+                stock = circuit.outcomes(angles, cap, rng)
             if stock is None:
                 outcomes = circuit.outcomes(angles[rows], shots, rng)
             else:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from qiskit_aer.noise import NoiseModel
 
 from ..maths import tomography
 from ..maths.dense import register_qubits
@@ -16,8 +15,8 @@ from ..maths.symmetric import SymmetricBasis
 from .compiler import Compiler
 from .device import Device
 from .experiment import AerExperiment, SamplerExperiment
-from .placement import Placer
-from .registers import require_qubits
+from .noise import declared_model
+from .placement import Placer, hardware_of
 from .sampler import draw_rows
 from .training import Simulated, sample_tomography, simulate_centroids
 
@@ -65,7 +64,7 @@ class Lab:
         fit_shots: int | None,
     ) -> Report:
         """Estimate the centroids, one per column of `weights`, and install their measurement."""
-        require_qubits(self.width, 2 * len(priors))
+        self._placer.require_room()
         if fit_shots:
             tomography.require_tomography(self.width, len(priors))
         rng = np.random.default_rng([self.seed, 0])
@@ -74,7 +73,9 @@ class Lab:
             centroids = self._sampled_centroids(states, weights, fit_shots, rng)
         else:
             placer = Placer(None, self.width) if self.on_sampler else self._placer
-            true = simulate_centroids(placer, states, weights, self.basis.n_copies, self.execution)
+            true = simulate_centroids(
+                placer, states, weights, self.basis.n_copies, self.execution, read=bool(fit_shots)
+            )
             centroids = self._drawn_centroids(true, fit_shots, rng) if fit_shots else true.centroids
 
         inside = centroids
@@ -96,7 +97,7 @@ class Lab:
         elif bound is not None and noisy:
             bound = bound_of_spectrum(eigvalsh(observable_of(MatrixEnsemble(centroids), priors)))
         if not noisy:
-            self._require_some_noise()
+            self.require_some_noise()
         where = "the sampler" if true is None else "noisy Aer" if noisy else "ideal Aer"
         how = f"tomography, {fit_shots:,} shots a class," if fit_shots else "density matrices"
         execution = true.execution if true and not self.on_sampler else "joint"
@@ -131,19 +132,20 @@ class Lab:
         shares = counts.reshape(*rows.shape, -1).mean(axis=1).diagonal() / each
         return float(priors @ undilute(shares, self.experiment.dilution, len(priors)))
 
-    def _require_some_noise(self) -> None:
+    def require_some_noise(self) -> None:
         """Refuse a noise model that would leave the whole run ideal."""
-        if self.device is None or not isinstance(self.experiment, AerExperiment):
+        model = declared_model(self.device and hardware_of(self.device))
+        if self.device is None or model is None or not self.device.noisy_stages:
             return
-        source = self.device.source
-        model = (
-            source
-            if isinstance(source, NoiseModel)
-            else getattr(source.options, "noise_model", None)
+        # The registers alone often settle it, which spares compiling the measurement.
+        stages = ["training", "measurement", "readout"]
+        if "training" not in self.device.noisy_stages:
+            stages[0] = "preparation"
+        for template in (self.compiler.template, self.compiler.whole_template):
+            if self._placer.program(self._placer.place(template()), stages).is_noisy:
+                return
+        raise ValueError(
+            "The noise model touches no operation: it has errors on "
+            f"{sorted(model.noise_instructions)}, and the noisy stages use none of these on the "
+            "qubits that it names. For ideal gates, pass device=None."
         )
-        if model is not None and self.device.noisy_stages and not self.experiment.program.is_noisy:
-            raise ValueError(
-                f"The noise model touches no operation: it has errors on "
-                f"{sorted(model.noise_instructions)}, and the noisy stages use none of these on "
-                "the qubits that it names. For ideal gates, pass device=None."
-            )

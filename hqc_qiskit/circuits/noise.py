@@ -12,7 +12,7 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 from qiskit_aer.utils import insert_noise
 
-from .targets import restrict
+from .targets import entangling, restrict
 
 
 def channel(matrix: np.ndarray) -> Instruction:
@@ -31,16 +31,40 @@ def _backend_model(backend: BackendV2, qubits: Sequence[int]) -> NoiseModel:
     return model
 
 
+def declared_model(source: NoiseModel | BackendV2 | None) -> NoiseModel | None:
+    """The noise model that `source` is, or that it has been configured with."""
+    if isinstance(source, AerSimulator):
+        return source.options.noise_model
+    return source if isinstance(source, NoiseModel) else None
+
+
 class Noise:
     """The noise of `source` on the physical `qubits`, which are numbered from 0 here."""
 
     def __init__(self, source: NoiseModel | BackendV2, qubits: Sequence[int]) -> None:
-        if isinstance(source, AerSimulator):
-            source = source.options.noise_model or NoiseModel()
-        self._model = source if isinstance(source, NoiseModel) else _backend_model(source, qubits)
+        model = declared_model(source)
+        simulated = model is not None or isinstance(source, AerSimulator)
+        self._target = None if simulated else source.target
+        self._model = (model or NoiseModel()) if simulated else _backend_model(source, qubits)
         self._qubits = list(qubits)
         self._noisy_names = set(self._model.noise_instructions)
         self._channels: dict[tuple[str, tuple[int, ...]], Instruction | None] = {}
+
+    def after_gate(self, name: str, qubits: tuple[int, ...]) -> Instruction | None:
+        """A gate's error. A gate that escapes the noise only by its name or place is refused."""
+        physical = tuple(self._qubits[q] for q in qubits)
+        if self._target is not None and not self._target.instruction_supported(name, physical):
+            raise ValueError(
+                f"The circuit has {name} on qubits {physical}, which the backend lacks and so "
+                "has no noise for. Make the pass manager for this backend."
+            )
+        noisy = entangling(self._noisy_names)
+        if self._target is None and len(qubits) == 2 and noisy and name not in self._noisy_names:
+            raise ValueError(
+                f"The noise model has errors on {sorted(noisy)}, but the circuit is made of "
+                f"{name} gates, which would stay noiseless. Add an error for {name}."
+            )
+        return self.channel_of(name, qubits)
 
     def channel_of(self, name: str, qubits: tuple[int, ...]) -> Instruction | None:
         """The error that Aer attaches to the operation `name` on `qubits`, if any."""

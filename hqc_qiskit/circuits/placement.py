@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
-from qiskit.transpiler import Target, TranspilerError, generate_preset_pass_manager
+from qiskit.transpiler import Target, TranspilerError
 from qiskit_aer.noise import NoiseModel
 
 from .aer import Step
 from .device import Device
+from .layout import choose_qubits
 from .noise import Noise
-from .targets import choose_qubits, restrict, target_of
+from .targets import restrict, target_of, transpile_in_place
 
 
 class Placed(NamedTuple):
@@ -40,13 +41,18 @@ class Program:
         return misread or any(step.operation.name == "superop" for step in steps)
 
 
-def _hardware_of(device: Device) -> NoiseModel | BackendV2 | None:
+def backend_of(sampler: object) -> BackendV2 | None:
+    """A sampler's backend, if it shows one: some have an attribute, and some a method."""
+    backend = getattr(sampler, "backend", None)
+    return backend() if callable(backend) else backend
+
+
+def hardware_of(device: Device) -> NoiseModel | BackendV2 | None:
     """What decides the gates and couplings. A sampler may not tell."""
     if not device.is_sampler:
         return device.source
-    backend = getattr(device.source, "backend", None)
     aer_options = getattr(getattr(device.source, "options", None), "backend_options", {})
-    return (backend() if callable(backend) else backend) or aer_options.get("noise_model")
+    return backend_of(device.source) or aer_options.get("noise_model")
 
 
 class Placer:
@@ -62,7 +68,9 @@ class Placer:
         """The target for `width` qubits, their physical numbers, and the device's size."""
         if self.device is None or self.device.pass_manager is not None:
             return None
-        if (hardware := _hardware_of(self.device)) is None:
+        if (hardware := hardware_of(self.device)) is None:
+            if self.device.qubits is not None:
+                raise ValueError("This sampler shows no backend: choose qubits by a pass_manager.")
             return None
         qubits = None if self.device.qubits is None else list(self.device.qubits)
         if qubits is not None and len(qubits) < width:
@@ -85,6 +93,10 @@ class Placer:
             self._patches[width] = self._find_patch(width)
         return self._patches[width]
 
+    def require_room(self) -> None:
+        """Refuse a device that cannot hold the registers."""
+        self._patch(self._n_register_qubits)
+
     def coupling(self) -> list[tuple[int, int]] | None:
         """The couplings among the registers' qubits, or None if all pairs are or may be."""
         width = self._n_register_qubits
@@ -103,10 +115,7 @@ class Placer:
             if (patch := self._patch(width)) is None:
                 return Placed(circuit, list(range(width)))
             target, qubits, size = patch
-            # Higher levels approximate small rotations, and change the amount of noise.
-            local = generate_preset_pass_manager(
-                1, target=target, initial_layout=list(range(width)), seed_transpiler=0
-            ).run(circuit)
+            local = transpile_in_place(circuit, target)
         except TranspilerError as error:
             raise ValueError(f"The circuit does not fit the device: {error.message}") from error
         placed = QuantumCircuit(size)
@@ -140,7 +149,7 @@ class Placer:
             for operation, physical in steps:
                 qubits = tuple(local[q] for q in physical)
                 result.append(Step(operation, qubits))
-                if noise and (error := noise.channel_of(operation.name, qubits)):
+                if noise and (error := noise.after_gate(operation.name, qubits)):
                     result.append(Step(error, qubits))
             return result
 
@@ -156,7 +165,7 @@ class Placer:
         if self.device is None or stage not in self.device.noisy_stages:
             return None
         if tuple(active) not in self._noises:
-            self._noises[tuple(active)] = Noise(self.device.source, active)
+            self._noises[tuple(active)] = Noise(hardware_of(self.device), active)
         return self._noises[tuple(active)]
 
 

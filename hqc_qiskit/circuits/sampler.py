@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.exceptions import QiskitError
+from qiskit_aer.primitives import SamplerV2
 
 from ..errors import SimulationError
 from ..maths.memory import require_memory
-from .placement import Placer
+from .placement import Placer, backend_of
 
 CALIBRATION_SHOTS = 8192
 
@@ -30,10 +31,10 @@ def draw_rows(weights: np.ndarray, shots: int, rng: np.random.Generator) -> tupl
     return np.array([rng.choice(len(w), shots // each, p=w) for w in weights.T]), each
 
 
-def _has_fixed_seed(sampler: Any) -> bool:
+def _shows_fixed_seed(sampler: Any) -> bool:
     options = getattr(sampler, "options", None)
-    backend_options = getattr(getattr(sampler, "backend", None), "options", None)
-    holders = [options, getattr(options, "simulator", None), backend_options]
+    backend = backend_of(sampler)
+    holders = [options, getattr(options, "simulator", None), getattr(backend, "options", None)]
     seeds = [getattr(sampler, "seed", None), *(getattr(h, "seed_simulator", None) for h in holders)]
     return any(isinstance(seed, int | np.integer) for seed in seeds)
 
@@ -44,7 +45,6 @@ class SamplerCircuit:
     def __init__(self, placer: Placer, circuit: QuantumCircuit) -> None:
         assert placer.device is not None
         self._device = placer.device
-        self.repeats_itself = _has_fixed_seed(placer.device.source)
         self._circuit = placer.place(measured(circuit)).circuit
 
     def _run(self, pubs: list[tuple[Any, ...]], shots: int) -> list[np.ndarray]:
@@ -71,6 +71,15 @@ class SamplerCircuit:
         order = rng.permutation(len(values))
         [outcomes] = self._run([(self._circuit, values[order])], shots)
         return outcomes[np.argsort(order)]
+
+    def repeats_itself(self, values: np.ndarray) -> bool:
+        """Whether the sampler is a seeded simulator, which gives the same shots in every job."""
+        if _shows_fixed_seed(self._device.source):
+            return True
+        # Aer's sampler hides a seed that is set on its backend, but trying it costs nothing.
+        trial = [(self._circuit, values[:1])]
+        is_aer = isinstance(self._device.source, SamplerV2)
+        return is_aer and np.array_equal(self._run(trial, 256), self._run(trial, 256))
 
     def calibrate(self) -> list[np.ndarray] | None:
         """Each read qubit's confusion matrix, from all 0 and all 1, if mitigation is wanted."""

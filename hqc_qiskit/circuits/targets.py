@@ -1,4 +1,4 @@
-"""The gates and couplings of a device, and the patch of it that a circuit will use."""
+"""The gates and couplings of a device, as a transpiler target."""
 
 from collections.abc import Collection, Sequence
 
@@ -15,25 +15,37 @@ _GATES = {n: op for n, op in get_standard_gate_name_mapping().items() if isinsta
 _TILTING = {"h", "r", "rx", "ry", "sx", "sxdg", "u", "u2", "u3"}
 
 
+def entangling(names: Collection[str]) -> set[str]:
+    """Those of the names that are two-qubit gates which can entangle."""
+    return {name for name in names if name in _GATES and _GATES[name].num_qubits == 2} - {"swap"}
+
+
 def _noisy_basis(offered: Collection[str], noisy: Collection[str]) -> list[str]:
     """The gates to decompose into. Where a noisy gate can do a job, no noiseless one may."""
-    one, two = ({n for n in offered if n in _GATES and _GATES[n].num_qubits == k} for k in (1, 2))
+    one = {name for name in offered if name in _GATES and _GATES[name].num_qubits == 1}
     if one & set(noisy) & _TILTING:
         one = one & set(noisy) | ({"rz"} if "rz" in one else one & {"p", "u1"})
-    if two & set(noisy) - {"swap"}:
-        two &= set(noisy)
-    return sorted(one | two)
+    return sorted(one | (entangling(noisy) or entangling(offered)))
 
 
-def _noisy_pairs(model: NoiseModel) -> CouplingMap | None:
+def _coupling_of(model: NoiseModel, width: int) -> CouplingMap | None:
     """The coupling map of a model taken from a backend, which has no noise on other pairs."""
     pairs = []
+    read: set[int] = set()
     for error in model.to_dict()["errors"]:
-        if (gate := _GATES.get(error["operations"][0])) and gate.num_qubits == 2:
-            if "gate_qubits" not in error:
+        places = error.get("gate_qubits")
+        if error["type"] == "roerror":
+            read.update(*places or ())
+        elif (gate := _GATES.get(error["operations"][0])) and gate.num_qubits == 2:
+            if places is None:
                 return None
-            pairs += error["gate_qubits"]
-    return CouplingMap(sorted(set(map(tuple, pairs)))) if pairs else None
+            pairs += places
+    if not pairs:
+        return None
+    coupling = CouplingMap(sorted(set(map(tuple, pairs))))
+    # Errors on a few chosen pairs describe those pairs. With their own readouts, they are a device.
+    fits = max(part.size() for part in coupling.connected_components()) >= width
+    return coupling if fits or read.issuperset(coupling.physical_qubits) else None
 
 
 def _has_pairs(target: Target) -> bool:
@@ -43,14 +55,8 @@ def _has_pairs(target: Target) -> bool:
 def target_of(source: NoiseModel | BackendV2, width: int) -> Target:
     """What circuits of `width` qubits must be transpiled to, for the noise to reach them."""
     if isinstance(source, NoiseModel):
-        offered, noisy, coupling = (
-            source.basis_gates,
-            source.noise_instructions,
-            _noisy_pairs(source),
-        )
-        # Errors on a few chosen pairs describe those pairs, not a device.
-        if coupling and max(map(len, _components(coupling))) < width:
-            coupling = None
+        offered, noisy = source.basis_gates, source.noise_instructions
+        coupling = _coupling_of(source, width)
     elif isinstance(source, AerSimulator) and not _has_pairs(source.target):
         model, configuration = source.options.noise_model, source.configuration()
         if model and not configuration.coupling_map:
@@ -64,10 +70,6 @@ def target_of(source: NoiseModel | BackendV2, width: int) -> Target:
         num_qubits=None if coupling else width,
         coupling_map=coupling or None,
     )
-
-
-def _components(coupling: CouplingMap) -> list[list[int]]:
-    return [part.graph.nodes() for part in coupling.connected_components()]
 
 
 def restrict(target: Target, qubits: Sequence[int]) -> Target:
@@ -91,24 +93,26 @@ def restrict(target: Target, qubits: Sequence[int]) -> Target:
     return patch
 
 
-def choose_qubits(target: Target, n_register_qubits: int, width: int) -> list[int]:
-    """Connected qubits: a line with low error rates for the registers, then its neighbours."""
-    coupling = target.build_coupling_map()
-    if coupling is None:
-        return list(range(width))
-    line = QuantumCircuit(n_register_qubits)
-    for qubit in range(1, n_register_qubits):
-        line.cx(qubit - 1, qubit)
-    line.measure_all()
-    placed = generate_preset_pass_manager(1, target=target, seed_transpiler=0).run(line)
-    wanted = placed.layout.initial_index_layout(filter_ancillas=True)
-    graph = coupling.graph
-    chosen = wanted[:1]
-    # Where the device holds no such line, this keeps as much of it as stays connected.
-    while len(chosen) < width:
-        near = [n for q in reversed(chosen) for n in sorted(graph.neighbors_undirected(q))]
-        free = [q for q in [*wanted, *near] if q in near and q not in chosen]
-        if not free:
-            raise ValueError(f"The circuit needs {width} connected qubits, which the device lacks.")
-        chosen.append(free[0])
-    return chosen
+def transpile_in_place(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """`circuit` in the target's gates, with qubit i starting on its qubit i."""
+    # Qiskit's translator knows no way into RY and RZ alone, so U stands in and is spelled out.
+    spell_out = _TILTING.intersection(target.operation_names) == {"ry"}
+    if spell_out:
+        target = restrict(target, range(target.num_qubits))
+        target.add_instruction(_GATES["u"])
+    # Higher levels approximate small rotations, and change the amount of noise.
+    result = generate_preset_pass_manager(
+        1, target=target, initial_layout=list(range(circuit.num_qubits)), seed_transpiler=0
+    ).run(circuit)
+    if not spell_out:
+        return result
+    spelled = result.copy_empty_like()
+    for item in result.data:
+        if item.name == "u":
+            theta, phi, lam = item.params
+            spelled.rz(lam, item.qubits)
+            spelled.ry(theta, item.qubits)
+            spelled.rz(phi, item.qubits)
+        else:
+            spelled.append(item)
+    return spelled

@@ -45,11 +45,20 @@ def _weighted_means(
 
 
 def simulate_centroids(
-    placer: Placer, states: np.ndarray, weights: np.ndarray, n_copies: int, execution: str
+    placer: Placer,
+    states: np.ndarray,
+    weights: np.ndarray,
+    n_copies: int,
+    execution: str,
+    *,
+    read: bool,
 ) -> Simulated:
-    """The weighted means, one per column of `weights`, of the rows' density matrices."""
+    """The weighted means, one per column of `weights`, of the rows' density matrices.
+
+    If they are to be `read` in tomography, the program has the readout's errors too.
+    """
     placed = placer.place(preparation_template(states.shape[1], n_copies))
-    noisy = placer.device is not None and "training" in placer.device.noisy_stages
+    noisy = read and placer.device is not None and "training" in placer.device.noisy_stages
     program = placer.program(placed, ["training", None, "readout" if noisy else None])
     execution = choose_execution(program, n_copies, execution)
     angles = preparation_angles(states)

@@ -121,10 +121,8 @@ def device_of(args: argparse.Namespace, strength: float | None) -> Any:
 
     if args.device:
         return Device(fake_backend(args.device), mitigate_readout=args.mitigate)
-    if strength or args.readout_error:
-        model = depolarizing_noise(strength or 0.0, readout=args.readout_error)
-        return Device(model, mitigate_readout=args.mitigate)
-    return None
+    model = depolarizing_noise(strength or 0.0, readout=args.readout_error)
+    return model and Device(model, mitigate_readout=args.mitigate)
 
 
 def estimator_of(args: argparse.Namespace, **params: Any) -> "AerHelstromClassifier":

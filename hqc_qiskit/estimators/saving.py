@@ -119,4 +119,6 @@ def load_model(path: str | os.PathLike[str], *, device: Any = None) -> Any:
         raise ValueError(f"{path} was fitted without a device. To use one, set it and fit again.")
     if header["model"]["estimator"] == "AerHelstromClassifier":
         model.set_params(device=device)._reopen(circuit)
+        if used and (given := repr(model._lab.device)) != used:
+            warnings.warn(f"{path} was fitted on {used}, and now runs on {given}.", stacklevel=2)
     return model

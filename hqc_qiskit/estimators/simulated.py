@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..circuits.compiler import Resources, StoredCircuit
 from ..circuits.device import Device, Source, as_device
+from ..circuits.experiment import AerExperiment, SamplerExperiment
 from ..circuits.lab import Lab
+from ..circuits.registers import require_qubits
 from ..circuits.synthesis import CompiledMeasurement
 from ..maths.encoding import Encoder
 from ..maths.measurement import Measurement, Projectors, helstrom
@@ -73,8 +75,11 @@ class AerHelstromClassifier(MeasuringClassifier):
 
     Attributes
     ----------
-    classes_, priors_, measurement_, success_probability_
+    classes_, priors_, measurement_
         As in `HelstromClassifier`.
+    success_probability_ : float
+        The chance that `effects()` names a simulated centroid's class. Noise in the measurement's
+        gates and readout is not in it, unless it comes from held-out shots on a sampler.
     helstrom_bound_ : float
         The bound of the simulated centroids. That of estimated ones would be inflated, so with
         `fit_shots` it is `success_probability_`: on the true centroids, or on a sampler from
@@ -137,6 +142,7 @@ class AerHelstromClassifier(MeasuringClassifier):
         self._open_lab(basis, *settings)
         if self.shots is None and (self.confidence is not None or self._lab.on_sampler):
             raise ValueError("With confidence, or on a sampler, shots must be a number, not None.")
+        require_qubits(self._lab.width, 2 * data.n_classes)
         report = self._lab.fit(
             *data.merged(encoder),
             self.priors_,
@@ -152,6 +158,7 @@ class AerHelstromClassifier(MeasuringClassifier):
 
     def _open_lab(self, basis: SymmetricBasis, execution: str, synthesis: str, seed: int) -> None:
         self._lab = Lab(basis, as_device(self.device), execution, synthesis, seed)
+        self._fitted_device = self.device
         self._sampler_counts: dict[tuple[Any, ...], Samples] = {}
 
     def _reopen(self, circuit: StoredCircuit | None) -> None:
@@ -161,18 +168,25 @@ class AerHelstromClassifier(MeasuringClassifier):
         self._lab.install(model.measurement)
         if circuit is not None:
             self._lab.compiler.restore(circuit)
+        self._lab.require_some_noise()
+
+    @property
+    def _experiment(self) -> AerExperiment | SamplerExperiment:
+        if self.device is not self._fitted_device:
+            raise ValueError("device has changed since fit. Fit again to use it.")
+        return self._lab.experiment
 
     def _sample(
         self, states: np.ndarray, shots: int, rng: np.random.Generator, execution: str
     ) -> Samples:
         looks = (shots,) if self.confidence is None else plan_looks(shots)
-        draw = self._lab.experiment.source(states, shots, execution, rng)
+        draw = self._experiment.source(states, shots, execution, rng)
         counts = sample_until_settled(draw, len(states), looks, self.confidence)
-        return Samples(counts, self.classes_, len(looks), self._lab.experiment.dilution)
+        return Samples(counts, self.classes_, len(looks), self._experiment.dilution)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         check_parameters(self)
-        states, experiment = self._model.encoder(X), self._lab.experiment
+        states, experiment = self._model.encoder(X), self._experiment
         n_classes = len(self.classes_)
         if self.shots is None:
             chances = experiment.probabilities(states, self._model.execution)
@@ -217,7 +231,7 @@ class AerHelstromClassifier(MeasuringClassifier):
         """
         states = self.encode(X)
         check_parameter("execution", execution := execution or self._model.execution)
-        return self._lab.experiment.probabilities(states, execution)
+        return self._experiment.probabilities(states, execution)
 
     def _state(self, x: Any) -> np.ndarray:
         if np.ndim(x) == 1:

@@ -79,6 +79,16 @@ def bound_of_spectrum(values: np.ndarray) -> float:
     return min(1.0, float(1 + np.abs(values).sum()) / 2)
 
 
+def _orthonormal_rows(rows: np.ndarray) -> np.ndarray:
+    """Newton–Schulz steps to the nearest orthonormal rows, so that the effects sum to 1."""
+    for _ in range(6):
+        error = matmul(rows, rows.conj().T) - np.eye(len(rows))
+        if np.abs(error).max() < 1e-13:
+            break
+        rows = rows - matmul(error, rows) / 2
+    return rows
+
+
 def pretty_good(factors: Sequence[np.ndarray]) -> Measurement:
     """The measurement σ^(−1/2) p_c ρ_c σ^(−1/2), from factors B_c with B_c B_c† = p_c ρ_c."""
     stacked = np.hstack(factors)
@@ -87,5 +97,7 @@ def pretty_good(factors: Sequence[np.ndarray]) -> Measurement:
     support = vectors[:, kept]
     # Rotating first keeps the rounding error of small eigenvalues out of the large ones.
     whitened = matmul(support.conj().T, stacked) / np.sqrt(values[kept])[:, None]
+    if kept.any() and values[kept][0] < 1e-4 * values[-1]:
+        whitened = _orthonormal_rows(whitened)
     labels = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
     return Measurement(matmul(support, whitened), labels, np.full(len(factors), 1 / len(factors)))

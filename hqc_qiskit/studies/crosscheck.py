@@ -160,6 +160,7 @@ def cross_check(
         n_qubits=model.n_qubits_,
         shots=model.shots,
         training=model.training_,
+        on_sampler=not known,
         n_test_rows=len(proba),
         n_joint_rows=len(rows),
         helstrom_bound=getattr(exact, "helstrom_bound_", None),

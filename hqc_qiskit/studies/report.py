@@ -48,6 +48,7 @@ class CrossCheckReport:
     n_qubits: int
     shots: int | None
     training: str
+    on_sampler: bool
     n_test_rows: int
     n_joint_rows: int
     helstrom_bound: float | None
@@ -94,6 +95,7 @@ class CrossCheckReport:
         two_classes = self.helstrom_bound is not None
         best = "Helstrom bound" if two_classes else "Success probability"
         ideal = ", ideal gates" if self.departure else ""
+        twin = ", ideal gates" if self.on_sampler else ""
         lines = [
             Line("Qubits", str(self.n_qubits)),
             Line(best, _text(self.helstrom_bound if two_classes else self.success_probability)),
@@ -105,8 +107,12 @@ class CrossCheckReport:
             ),
             Line(f"Projector difference{ideal}", f"{self.projector_difference:.0e}"),
             check(f"Probability difference{ideal}", "max_probability_difference", ".0e"),
-            check("Joint circuit: probability difference", "joint_probability_difference", ".0e"),
-            check("Joint circuit: counts fit, p", "joint_counts_p_value", ".2g"),
+            check(
+                f"Joint circuit{twin}: probability difference",
+                "joint_probability_difference",
+                ".0e",
+            ),
+            check(f"Joint circuit{twin}: counts fit, p", "joint_counts_p_value", ".2g"),
             check("Counts fit within shot noise, p", "counts_p_value", ".2g"),
         ]
         if change := self.departure:
@@ -129,7 +135,8 @@ class CrossCheckReport:
     def provenance(self) -> str:
         """Where the estimator was trained and where it predicted, in words."""
         device = self.departure and self.departure.device
-        return f"Trained by {self.training}. Predicted on {device or 'ideal Aer'}."
+        text = f"Trained by {self.training}. Predicted on {device or 'ideal Aer'}."
+        return f"{text} The sampler's counts are not tested." if self.on_sampler else text
 
     def _heading(self) -> list[str]:
         shots = f"{self.shots:,} shots" if self.shots else "exact probabilities"

@@ -22,10 +22,6 @@ from .twins import accuracy, class_indices, exact_twin
 DEFAULT_SHOTS = tuple(4**power for power in range(8))
 
 
-def _depolarizing_or_ideal(strength: float) -> Any:
-    return depolarizing_noise(strength) if strength else None
-
-
 def _resample(
     chances: np.ndarray, shots: int, repeats: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -96,7 +92,7 @@ def shot_sweep(
     shots: Iterable[int] = DEFAULT_SHOTS,
     n_copies: Iterable[int] | None = None,
     noise: Iterable[float] | None = None,
-    noise_model: Callable[[float], Any] = _depolarizing_or_ideal,
+    noise_model: Callable[[float], Any] = depolarizing_noise,
     repeats: int = 100,
     agreement: float = 0.99,
     n_jobs: int | None = None,
@@ -112,7 +108,7 @@ def shot_sweep(
     ----------
     n_copies, noise : iterable, optional
         By default the estimator's own copies and device. A strength s runs on the device
-        `noise_model(s)`, by default `depolarizing_noise(s)`, or ideal gates for 0.
+        `noise_model(s)`, by default `depolarizing_noise(s)`.
     agreement : float, default=0.99
         The share of rows that should get the exact label, for `shots_needed`.
     n_jobs, scheduler : optional
@@ -142,6 +138,8 @@ def shot_sweep(
     for name, values in [("shots", shot_counts), ("n_copies", copies), ("repeats", [repeats])]:
         for value in values:
             check_parameter(name, value, COUNT)
+    if not 0 < agreement < 1:
+        raise ValueError(f"agreement must lie between 0 and 1, not {agreement!r}.")
     own = as_device(estimator.device)
     if own and own.is_sampler:
         raise ValueError("shot_sweep needs exact probabilities: pass a backend, not a sampler.")

@@ -252,6 +252,14 @@ def test_long_data_streams_in_blocks():
     assert peak < all_coordinates / 4
 
 
+@solvers
+def test_pretty_good_effects_stay_a_measurement_on_raw_data(solver):
+    X, y, _ = blobs(40, 6, 3)
+    model = HelstromClassifier(standardize=False, solver=solver)
+    vectors = model.fit((X + 5) * np.logspace(0, 4, 6), y)._model.measurement.vectors
+    assert_allclose((vectors @ vectors.T) @ vectors, vectors, rtol=0, atol=1e-12)
+
+
 def test_many_classes():
     X, y = load_digits(return_X_y=True)
     model = HelstromClassifier(4).fit(X[::2], y[::2])

@@ -18,6 +18,7 @@ from hqc_qiskit.circuits.preparation import preparation_angles
 from tests.oracle import blobs
 
 X, Y, ROWS = blobs(30, 2)
+ECR = GenericBackendV2(4, ["rz", "sx", "x", "ecr"], seed=0)
 CONFUSION = np.array([[0.97, 0.03], [0.1, 0.9]])
 
 
@@ -163,6 +164,32 @@ def test_no_two_qubit_gate_escapes_the_model(gate):
     )
 
 
+@pytest.mark.parametrize("gate", ["h", "r", "rx", "ry", "sx", "sxdg", "u", "u2", "u3"])
+@pytest.mark.parametrize("entangler", ["cx", "cz"])
+def test_noise_on_any_one_qubit_gate_is_applied(gate, entangler):
+    one, two = (noise.depolarizing_error(1e-5, width) for width in (1, 2))
+    model = fitted(model_with((one, gate), (two, entangler)))
+    steps = model._lab.experiment.program.measurement
+    assert {step.operation.name for step in steps} <= {gate, entangler, "rz", "superop"}
+    assert_allclose(model.predict_proba(ROWS), fitted(None).predict_proba(ROWS), atol=2e-3)
+
+
+def test_dead_qubits_and_couplings_are_avoided():
+    backend = line(12)
+    backend.target["measure"][1,].error = 0.5
+    for edge in [(4, 5), (5, 4)]:
+        backend.target["cx"][edge].error = 1.0
+    model = fitted(backend)
+    assert min(model._lab.compiler.placer.place(model.state_circuit(X[0])).final) >= 5
+    assert_allclose(model.predict_proba(ROWS), fitted(None).predict_proba(ROWS), atol=0.15)
+
+
+def test_a_new_device_needs_a_new_fit():
+    model = fitted(depolarizing_noise(0)).set_params(device=depolarizing_noise(0.1))
+    with pytest.raises(ValueError, match="Fit again"):
+        model.predict(ROWS)
+
+
 def test_a_backends_model_is_routed_to_its_noisy_pairs():
     model = fitted(noise.NoiseModel.from_backend(line(5)))
     steps = model._lab.experiment.program.measurement
@@ -205,6 +232,13 @@ def test_short_circuits_keep_the_accuracy_that_generic_ones_lose():
         (lambda: Device(line(6), qubits=[0, 1]), "names 2"),
         (lambda: Device(line(6), qubits=[0, 1, 4, 5]), "not connected"),
         (lambda: Device(line(6), noisy_stages="readout"), "noisy_stages"),
+        (lambda: noise.NoiseModel.from_backend(line(3)), "device has 3"),
+        (lambda: AerSimulator.from_backend(ECR, noise_model=relaxation()), "made of ecr gates"),
+        (
+            lambda: Device(relaxation(), pass_manager=generate_preset_pass_manager(1, ECR)),
+            "of ecr gates",
+        ),
+        (lambda: Device(ECR, pass_manager=generate_preset_pass_manager(1)), "backend lacks"),
         (lambda: "ibm", "device must be"),
         (lambda: fake_backend("atlantis"), "manila"),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit_aer.noise import NoiseModel
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
@@ -56,6 +57,10 @@ def test_files_of_format_1_still_open(name):
 def test_a_device_is_never_lost_or_gained_unnoticed():
     with pytest.raises(ValueError, match=r"fitted on Device\(NoiseModel.*device=\.\.\."):
         hq.load_model(FIXTURES / "noisy.hqc")
+    with pytest.raises(ValueError, match="touches no operation"):
+        hq.load_model(FIXTURES / "noisy.hqc", device=NoiseModel())
+    with pytest.warns(UserWarning, match="now runs on.*mitigated"):
+        hq.load_model(FIXTURES / "noisy.hqc", device=hq.Device(NOISE, mitigate_readout=True))
     with pytest.raises(ValueError, match="without a device"):
         hq.load_model(FIXTURES / "ideal.hqc", device=NOISE)
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import generate_preset_pass_manager
-from qiskit_aer import noise
+from qiskit_aer import AerSimulator, noise
 from qiskit_aer.primitives import SamplerV2
 from scipy.stats import binom, chi2
 
@@ -181,11 +181,19 @@ def test_a_sampler_gets_few_jobs_and_gives_binomial_counts():
     assert_binomial(1024 * proba[:, 1], 1024, EXACT.predict_proba(rows)[:, 1])
     unseeded = Counting()
     fitted(device=unseeded, confidence=0.99).predict(X)
-    assert 1 < unseeded.jobs <= 10
+    assert 3 < unseeded.jobs <= 12
 
 
-def test_a_seeded_sampler_does_not_repeat_its_shots_in_later_rounds():
-    model = fitted(device=SamplerV2(seed=1))
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        SamplerV2(seed=1),
+        SamplerV2.from_backend(AerSimulator(seed_simulator=1)),
+        BackendSamplerV2(backend=AerSimulator(seed_simulator=1)),
+    ],
+)
+def test_a_seeded_sampler_does_not_repeat_its_shots_in_later_rounds(sampler):
+    model = fitted(device=sampler)
     draw = model._lab.experiment.source(
         model.encode(X[:1]), 1280, "joint", np.random.default_rng(0)
     )
@@ -252,6 +260,11 @@ def test_readout_mitigation_on_a_sampler():
         ({"device": SamplerV2(), "shots": None}, "shots must be a number"),
         ({"confidence": 0.9, "shots": None}, "shots must be a number"),
         ({"device": SamplerV2(), "execution": "factored"}, "whole circuits"),
+        ({"device": hq.Device(SamplerV2(), qubits=[4, 5, 6, 7])}, "shows no backend"),
+        (
+            {"device": SamplerV2(options={"backend_options": {"noise_model": noise.NoiseModel()}})},
+            "touches no",
+        ),
         ({"device": StatevectorSampler(seed=1)}, "same random shots"),
     ],
 )

@@ -124,6 +124,7 @@ def test_a_sampler_is_named_and_frames_work():
     report = hq.cross_check(model, pd.DataFrame(X, columns=["a", "b"]), Y)
     assert report.passed
     assert "on ideal Aer. Predicted on Device(SamplerV2)" in repr(report)
+    assert "counts are not tested" in repr(report)
     assert report.departure.max_probability_change is None
 
 
