@@ -23,7 +23,7 @@ Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 COPIES = (1, 2, 4, 8, 32)
 RESCALES = (0.5, 1.0)
 # The final fit takes time in proportion to rows · rank².
-_MOST_WORK = 6e10
+_MOST_WORK = 3e10
 _MOST_WHITENED_FEATURES = 500
 _MOST_SCALE_ROWS = 1000
 

@@ -21,6 +21,10 @@ def repeated(n_rows, n_distinct, seed):
     return X, np.arange(n_rows) % 2
 
 
+def with_outlier(X, y):
+    return np.vstack([X, [[0.3, -0.2, 0.1]]]), np.append(y, 1)
+
+
 def cancelling():
     """Each row is in both classes, so Λ vanishes once the one extra row is gone."""
     X = np.random.default_rng(0).normal(size=(6, 2))
@@ -35,6 +39,7 @@ DATA = {
     "equal rows": (repeated(31, 12, seed=1), 3),
     "cancelling rows": (cancelling(), 3),
     "nearly discrete": (nearly_discrete(40, 3)[:2], 2),
+    "few distinct rows and a lone one": (with_outlier(*repeated(60, 5, seed=2)), 2),
     "one distinct row": ((np.ones((7, 2)), np.arange(7) % 2), 2),
 }
 

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from scipy.linalg import fractional_matrix_power
+
+from hqc_qiskit import AerHelstromClassifier, HelstromClassifier
+from tests.oracle import Oracle, blobs
+
+SCALES = (0.5, 1.0, 2.0)
+
+
+def skewed():
+    X, y, new = blobs(40, 3)
+    mix = np.array([[1, 0.8, 0], [0, 0.5, 0], [0, 0.2, 1]])
+    return np.exp(X @ mix / 2), y, np.exp(new @ mix / 2)
+
+
+def scaled_by_hand(X, new, kind):
+    both = (np.vstack([X, new]) - X.mean(axis=0)) / X.std(axis=0)
+    train = slice(len(X))
+    if kind == "compress":
+        both = np.arcsinh(1.5 * both)
+        both = (both - both[train].mean(axis=0)) / both[train].std(axis=0)
+    if kind == "whiten":
+        both = both @ fractional_matrix_power(np.corrcoef(X.T) + 0.005 * np.eye(3), -0.5)
+    both *= np.array(SCALES) / (2 * np.sqrt(np.square(both[train]).sum(axis=1).mean()))
+    return both[train], both[len(X) :]
+
+
+@pytest.mark.parametrize("kind", [True, "whiten", "compress"])
+def test_both_estimators_match_scaling_by_hand(kind):
+    X, y, new = skewed()
+    train, rows = scaled_by_hand(X, new, kind)
+    expected = Oracle(train, y, 2, standardize=False, encoding="amplitude").proba(rows)
+    params = {"standardize": kind, "rescale": SCALES, "encoding": "amplitude"}
+    for model in (HelstromClassifier(2, **params), AerHelstromClassifier(2, shots=None, **params)):
+        np.testing.assert_allclose(model.fit(X, y).predict_proba(new), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["whiten", "compress"])
+def test_weights_count_as_repeated_rows(kind):
+    X, y, new = skewed()
+    counts = np.arange(len(X)) % 4
+    model = HelstromClassifier(standardize=kind)
+    expected = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).encode(new)
+    np.testing.assert_allclose(model.fit(X, y, counts).encode(new), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["whiten", "compress"])
+def test_units_constant_features_and_far_rows_do_no_harm(kind):
+    X, y, new = skewed()
+    model = HelstromClassifier(2, standardize=kind)
+    expected = model.fit(X, y).decision_function(new)
+
+    def changed(rows):
+        return np.column_stack([rows * [1e200, 1, 1e-200], np.full(len(rows), 7.0)])
+
+    model.fit(changed(X), y)
+    np.testing.assert_allclose(model.decision_function(changed(new)), expected, atol=1e-8)
+    far = model.encode([[1e300, -1e300, 1e300, 0]])
+    assert np.linalg.norm(far) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"rescale": [1.0, 2.0]}, "2 numbers, but X has 3 features"),
+        ({"rescale": [1.0, 0.0, 1.0]}, "rescale must be"),
+        ({"rescale": np.ones((3, 1))}, "rescale must be"),
+        ({"standardize": "white"}, "standardize must be"),
+    ],
+)
+def test_bad_scalings(params, message):
+    with pytest.raises(ValueError, match=message):
+        HelstromClassifier(**params).fit(*skewed()[:2])

@@ -1,0 +1,27 @@
+import pytest
+from matplotlib.figure import Figure
+from sklearn.exceptions import NotFittedError
+
+from hqc_qiskit import HelstromClassifier, HelstromClassifierCV, TuningDisplay
+from tests.oracle import blobs
+
+
+def test_each_score_has_its_cell_and_the_winner_is_framed():
+    grid = [{"n_copies": [4, 1], "rescale": [0.5]}, {"n_copies": [2], "rescale": [(1.0, 7.0)]}]
+    search = HelstromClassifierCV(grid).fit(*blobs(30, 2)[:2])
+    ax = Figure().subplots()
+    display = TuningDisplay.from_estimator(search, ax=ax)
+    assert display.n_copies == [1, 2, 4]
+    assert display.settings == ["rescale=0.5", "rescale≈5 per feature"]
+    drawn = ax.images[0].get_array()
+    assert drawn[[0, 0, 1], [2, 0, 1]].tolist() == search.cv_results_["mean_test_score"].tolist()
+    assert drawn.count() == len(ax.texts) == 3
+    column, row = ax.patches[0].get_center()
+    assert drawn[round(row), round(column)] == search.best_score_
+
+
+def test_it_needs_a_fitted_search():
+    with pytest.raises(NotFittedError):
+        TuningDisplay.from_estimator(HelstromClassifierCV())
+    with pytest.raises(TypeError, match="not HelstromClassifier"):
+        TuningDisplay.from_estimator(HelstromClassifier().fit(*blobs(10, 2)[:2]))
