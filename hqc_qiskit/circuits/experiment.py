@@ -76,14 +76,14 @@ class AerExperiment:
         effects = _pull_back(*self._whole) if self._as_gates else self._compiler.on_qubits.effects()
         order = [qubit for group in groups for qubit in group]
         n_free = len(self._compiler.measurement.null_shares) - 1
-        factors = Factors(self.program.preparation, [(group, group) for group in groups])
+        factors = Factors(self.program.preparation, [(g, g) for g in groups], self.program.method)
         return factors, np.array([permute_qubits(effect, order) for effect in effects[:n_free]])
 
     def _joint(self, sampled: bool) -> tuple[Template, dict[str, object]]:
         program, _ = self._whole
         steps = program.preparation + program.measurement
         template = Template(steps, program.width, len(program.final))
-        options: dict[str, object] = {} if program.is_noisy else {"method": "statevector"}
+        options: dict[str, object] = {"method": program.method}
         if not sampled:
             template.circuit.save_probabilities(program.final)
             return template, options

@@ -35,6 +35,11 @@ class Program:
     confusions: list[np.ndarray]
 
     @property
+    def method(self) -> str:
+        """The fastest of Aer's methods that is exact here."""
+        return "density_matrix" if self.is_noisy else "statevector"
+
+    @property
     def is_noisy(self) -> bool:
         misread = any(not np.array_equal(matrix, np.eye(2)) for matrix in self.confusions)
         steps = self.preparation + self.measurement

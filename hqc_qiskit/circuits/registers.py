@@ -49,12 +49,17 @@ def _fingerprint(step: Step) -> tuple[object, ...]:
 class Factors:
     """Runs groups of qubits apart, and each distinct group only once.
 
-    Each group comes with the qubits of it to keep, lowest bit first.
+    Each group comes with the qubits of it to keep, lowest bit first. Aer's statevector `method`
+    gives the same matrices faster, but only without noise.
     """
 
     def __init__(
-        self, steps: Sequence[Step], groups: Sequence[tuple[list[int], list[int]]]
+        self,
+        steps: Sequence[Step],
+        groups: Sequence[tuple[list[int], list[int]]],
+        method: str = "density_matrix",
     ) -> None:
+        self._method = method
         self._templates: dict[tuple[object, ...], Template] = {}
         self._keys = []
         for group, kept in groups:
@@ -72,13 +77,15 @@ class Factors:
             self._keys.append(key)
         self._saved_numbers = sum(4 ** len(kept) for _, kept in groups)
 
+    def _run(self, template: Template, angles: np.ndarray) -> np.ndarray:
+        # Fusing gates anew for every row costs more than it saves.
+        results = template.run(angles, method=self._method, fusion_enable=False)
+        return real_if_close(np.array([data.density_matrix.data for data in results]))
+
     def blocks(self, angles: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """Blocks of rows, and each group's matrices in Kronecker order, the last group first."""
         for rows in job_blocks(len(angles), self._saved_numbers):
             matrices = {
-                key: real_if_close(
-                    np.array([data.density_matrix.data for data in template.run(angles[rows])])
-                )
-                for key, template in self._templates.items()
+                key: self._run(template, angles[rows]) for key, template in self._templates.items()
             }
             yield rows, [matrices[key] for key in reversed(self._keys)]

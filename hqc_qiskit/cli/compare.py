@@ -17,8 +17,9 @@ _RESOURCES = {
     "depth": "Circuit: depth",
     "method": "Circuit: construction",
 }
-# Ideal simulation needs no gates, so beyond this size they are not compiled only to be counted.
-_MOST_COUNTED_QUBITS = 8
+# Ideal simulation needs no gates, so they are compiled to be counted only where that is quick:
+# up to this many symmetric dimensions for each class after the first.
+_QUICK_TO_COMPILE = 40
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shots", type=whole_number(1), default=1024, metavar="N", help="per row (default: 1024)"
     )
+    parser.add_argument(
+        "--resources", action="store_true", help="count the gates also where compiling is slow"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     """Cross-check each number of copies. The status is 1 if a check fails."""
+    from ..maths.symmetric import symmetric_dimension
     from ..studies.crosscheck import cross_check
     from .output import print_json, progress_bar
 
@@ -42,7 +47,10 @@ def run(args: argparse.Namespace) -> int:
             progress(done, len(job.copies))
             model = estimator_of(args, n_copies=n, shots=args.shots, device=device)
             reports[n] = cross_check(model, *job.data)
-            counted = device or reports[n].n_qubits <= _MOST_COUNTED_QUBITS
+            size = symmetric_dimension(job.summary["features"] + 1, n) * (
+                len(reports[n].classes) - 1
+            )
+            counted = device or args.resources or size <= _QUICK_TO_COMPILE
             sizes[n] = reports[n].estimator.resources() if counted else None
     ordered = [(reports[n], sizes[n]) for n in job.copies]
     passed = all(report.passed for report in reports.values())
@@ -73,6 +81,8 @@ def _print(results: "list[tuple[CrossCheckReport, Resources | None]]") -> None:
     for name, label in _RESOURCES.items():
         rows.append([label, *(str(getattr(size, name, "-")) for _, size in results)])
     print_table(["Copies", *(str(report.n_copies) for report in reports)], rows)
+    if not all(size for _, size in results):
+        say("Larger circuits are slow to compile. --resources counts their gates too.")
     failed = [f"n = {r.n_copies} ({', '.join(r.failures)})" for r in reports if not r.passed]
     say(f"Cross-check FAILED for {'; '.join(failed)}." if failed else "Cross-check passed.")
 

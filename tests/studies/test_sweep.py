@@ -44,7 +44,9 @@ def test_simulation_confirms_the_closed_forms():
 def test_each_row_is_simulated_once(monkeypatch):
     rows, run = [], Template.run
     monkeypatch.setattr(
-        Template, "run", lambda self, angles: rows.append(len(angles)) or run(self, angles)
+        Template,
+        "run",
+        lambda self, angles, **options: rows.append(len(angles)) or run(self, angles, **options),
     )
     hq.shot_sweep(MODEL, *DATA)
     assert sum(rows) == 120
