@@ -33,7 +33,7 @@ _JOBS: Rule = (lambda v: isinstance(v, Integral) and v != 0, "a number of proces
 class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
     """A `HelstromClassifier` that chooses its own parameters on held-out rows.
 
-    Two classes are scored by leave-one-out, at the price of about two fits a candidate. Where
+    Two classes are scored by leave-one-out, at the price of about three fits a candidate. Where
     that shortcut does not apply, five stratified folds do. Nothing is random.
 
     Parameters
@@ -44,7 +44,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         one scale per feature, with the pretty good measurement.
     scoring : str, callable or None, default=None
         A scikit-learn scorer. None is a balanced accuracy that gives near misses and near hits
-        partial credit, which makes the choice steadier.
+        partial credit, which makes the choice steadier. It reads lower than the real one.
     cv : int, splitter, iterable of splits or None, default=None
         The folds, as in `GridSearchCV`. If one lacks a class, all are scored together.
     priors : {"uniform", "empirical"} or array of shape (n_classes,), default="uniform"
@@ -52,8 +52,6 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
     max_qubits : int or None, default=None
         Try only candidates whose circuits fit: n_copies · ⌈log₂(features + 1)⌉ qubits, and
         ⌈log₂ classes⌉ ancillas for the pretty good measurement.
-    shots : int or None, default=None
-        Favour candidates whose margins this many shots can resolve. It needs `scoring=None`.
     max_rows : int or None, default=1000
         Search on a stratified sample of about this many rows. The final fit takes all of them.
     n_jobs : int or None, default=None
@@ -68,7 +66,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
     best_params_ : dict
         Its parameters. `AerHelstromClassifier` takes those of the default grid too.
     best_score_ : float
-        The winner's score. Being the best of many, it overstates the score on new rows.
+        The winner's score. Being the best of many, it is no fair estimate for new rows.
     best_index_ : int
         The winner's place in `cv_results_`.
     cv_results_ : dict
@@ -97,7 +95,6 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         cv: Any = None,
         priors: str | ArrayLike = "uniform",
         max_qubits: int | None = None,
-        shots: int | None = None,
         max_rows: int | None = 1000,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -107,7 +104,6 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         self.cv = cv
         self.priors = priors
         self.max_qubits = max_qubits
-        self.shots = shots
         self.max_rows = max_rows
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -126,7 +122,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         data, classes = check_training_set(self, X, y, sample_weight)
         if data.weights is not None and data.weights.min() == 1:
             data = data._replace(weights=None)
-        score = make_score(self.scoring, classes, self.shots)
+        score = make_score(self.scoring, classes)
         candidates = self._candidates(data)
         sample = sample_rows(data, self.max_rows)
         rows = take_rows(data, sample)

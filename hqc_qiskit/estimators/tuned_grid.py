@@ -58,7 +58,7 @@ def default_candidates(data: TrainingSet, max_qubits: int | None) -> list[Params
     """The default grid. Where a limit cuts its copies short, the most that fit are tried too."""
     measurements = ["pretty-good"]
     if max_qubits is not None and data.n_classes == 2:
-        # On a circuit the Helstrom measurement needs no ancilla, and fewer shots.
+        # On a circuit the Helstrom measurement needs no ancilla.
         measurements.append("helstrom")
     affordable, sizes = _most_copies(data), []
     for measurement in measurements:

@@ -35,29 +35,25 @@ class HeldOutAnswers(ClassifierMixin, BaseEstimator):
         return self.scores[:, 1] - self.scores[:, 0] if len(self.classes) == 2 else self.scores
 
 
-def margin_score(scores: np.ndarray, rows: TrainingSet, shots: int | None = None) -> float:
+def margin_score(scores: np.ndarray, rows: TrainingSet) -> float:
     """A balanced accuracy with partial credit: the mean of Φ(margin / typical margin).
 
     A row's margin is its own class's probability less the largest other one. Counting hits
-    instead lets a few rows near the boundary pick the winner. Shot noise widens the typical
-    margin, so that margins too small to measure earn little.
+    instead lets a few rows near the boundary pick the winner.
     """
     own = rows.labels[:, None] == np.arange(rows.n_classes)
     margins = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
     weights = (1 if rows.weights is None else rows.weights) / rows.class_totals()[rows.labels]
     typical = np.average(np.abs(margins), weights=weights)
-    width = np.hypot(typical, RESOLUTION if shots is None else shots**-0.5)
-    return float(np.average(ndtr(margins / width), weights=weights))
+    return float(np.average(ndtr(margins / np.hypot(typical, RESOLUTION)), weights=weights))
 
 
-def make_score(scoring: Scoring, classes: np.ndarray, shots: int | None) -> Score:
+def make_score(scoring: Scoring, classes: np.ndarray) -> Score:
     """The function that rates the held-out scores of some rows. Higher is better."""
     if scoring is None:
-        return partial(margin_score, shots=shots)
+        return margin_score
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one scorer's name, a callable or None, not {scoring!r}.")
-    if shots is not None:
-        raise ValueError("shots acts through the default score, so it needs scoring=None.")
     return partial(_ask_scorer, get_scorer(scoring), classes)
 
 

@@ -35,13 +35,12 @@ def test_leave_one_out_scores_match_refitting(cv, n_classes):
     assert search.cv_method_ == ("leave-one-out" if n_classes == 2 else "folds")
 
 
-@pytest.mark.parametrize("shots", [None, 100])
-def test_default_score_follows_its_formula(shots):
+def test_default_score_follows_its_formula():
     X, y, _ = blobs(24, 2)
-    search = HelstromClassifierCV(GRID, shots=shots).fit(X, y)
+    search = HelstromClassifierCV(GRID).fit(X, y)
     margins = np.array(refitted(search, X, y, LeaveOneOut(), "decision_function")) * (2 * y - 1)
     weights = 0.5 / np.bincount(y)[y]
-    widths = np.sqrt((np.abs(margins) @ weights) ** 2 + (1 / shots if shots else 0))
+    widths = np.abs(margins) @ weights
     expected = norm.cdf(margins / widths[:, None]) @ weights
     np.testing.assert_allclose(means(search), expected, atol=1e-6)
 
@@ -147,7 +146,6 @@ def test_data_frames():
         ({"scoring": ["accuracy", "f1"]}, "one scorer's name"),
         ({"scoring": "acuracy"}, "not a valid scoring value"),
         ({"scoring": lambda *_: np.nan, "param_grid": GRID}, "NaN for every candidate"),
-        ({"scoring": "accuracy", "shots": 100}, "needs scoring=None"),
         ({"max_qubits": 1}, "needs 2 qubits"),
         ({"max_rows": 0}, "max_rows must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
