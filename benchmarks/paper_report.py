@@ -15,6 +15,8 @@ from hqc_qiskit.studies.paper import BenchmarkResult
 from hqc_qiskit.studies.paper.metrics import METRICS
 from hqc_qiskit.studies.paper.record import Record
 
+from .__main__ import markdown
+
 PAGE = Path(__file__).parents[1] / "docs" / "paper.md"
 REPORTED = {"HQC4": "72.8%", "GaussianNB": "58%"}
 
@@ -24,9 +26,8 @@ def read_result(path: Path) -> BenchmarkResult:
     return BenchmarkResult(printed["protocol"], tuple(Record(**r) for r in printed["records"]))
 
 
-def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, rule, *rows])
+def tabulate(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return markdown([dict(zip(header, row, strict=True)) for row in rows]).rstrip()
 
 
 def figure(value: float) -> str:
@@ -42,7 +43,7 @@ def summary_table(result: BenchmarkResult) -> str:
     if result.protocol == "paper":
         header.append("The paper's success rate")
         rows = [[*row, REPORTED.get(row[0], "")] for row in rows]
-    return markdown(header, rows)
+    return tabulate(header, rows)
 
 
 def dataset_tables(result: BenchmarkResult) -> str:
@@ -50,7 +51,7 @@ def dataset_tables(result: BenchmarkResult) -> str:
     sections = []
     for dataset in result.datasets:
         rows = [[name, *map(figure, row)] for name, *row in result.table(dataset).itertuples()]
-        table = markdown(header, rows)
+        table = tabulate(header, rows)
         sections.append(f"<details><summary>{dataset}</summary>\n\n{table}\n\n</details>")
     return "\n".join(sections)
 
@@ -68,7 +69,7 @@ def simulated_table(result: BenchmarkResult) -> str:
         for dataset, column in scores.items()
         if not math.isnan(column["AerHQC1"])
     ]
-    return markdown(["Exact / simulated", "1 copy", "2 copies", "3 copies", "4 copies"], rows)
+    return tabulate(["Exact / simulated", "1 copy", "2 copies", "3 copies", "4 copies"], rows)
 
 
 def gap_table(path: Path) -> str:
@@ -76,7 +77,7 @@ def gap_table(path: Path) -> str:
         [change, f"{row['success_rate']:.1%}", row["place"], figure(row["balanced_accuracy"])]
         for change, row in json.loads(path.read_text()).items()
     ]
-    return markdown(["Change", "Success rate", "Place of 16", "Mean balanced accuracy"], rows)
+    return tabulate(["Change", "Success rate", "Place of 16", "Mean balanced accuracy"], rows)
 
 
 def main() -> None:
