@@ -42,7 +42,8 @@ def _members(kind: type) -> list[str]:
     for name in sorted(name for name in dir(kind) if not name.startswith("_")):
         member = getattr(kind, name)
         function = getattr(member, "fget", member)
-        if inspect.isroutine(function) and (function.__module__ or "").startswith("hqc_qiskit"):
+        module = getattr(function, "__module__", None) or ""
+        if inspect.isroutine(function) and module.startswith("hqc_qiskit"):
             title = name if isinstance(member, property) else _signature(name, member)
             lines.append(f"- `{title}` {' '.join((inspect.getdoc(member) or '').split())}".rstrip())
     return ["**Methods and properties**", "\n".join(lines)] if lines else []

@@ -5,13 +5,13 @@ from .circuits.device import fake_backend as fake_backend
 from .circuits.synthesis import CompiledMeasurement as CompiledMeasurement
 from .errors import SimulationError as SimulationError
 from .estimators.exact import HelstromClassifier as HelstromClassifier
-from .estimators.leave_one_out import leave_one_out_decision as leave_one_out_decision
 from .estimators.nearest_mean import QuantumNearestMeanClassifier as QuantumNearestMeanClassifier
 from .estimators.samples import Samples as Samples
 from .estimators.saving import load_model as load_model
 from .estimators.saving import save_model as save_model
 from .estimators.simulated import AerHelstromClassifier as AerHelstromClassifier
-from .estimators.tuned import HelstromClassifierCV as HelstromClassifierCV
+from .estimators.tuning.classifier import HelstromClassifierCV as HelstromClassifierCV
+from .estimators.tuning.leave_one_out import leave_one_out_decision as leave_one_out_decision
 from .maths.density import helstrom_bound as helstrom_bound
 from .maths.density import helstrom_measurement as helstrom_measurement
 from .maths.density import helstrom_observable as helstrom_observable

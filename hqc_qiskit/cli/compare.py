@@ -47,9 +47,8 @@ def run(args: argparse.Namespace) -> int:
             progress(done, len(job.copies))
             model = estimator_of(args, n_copies=n, shots=args.shots, device=device)
             reports[n] = cross_check(model, *job.data)
-            size = symmetric_dimension(job.summary["features"] + 1, n) * (
-                len(reports[n].classes) - 1
-            )
+            dimension = symmetric_dimension(job.summary["features"] + 1, n)
+            size = dimension * (len(reports[n].classes) - 1)
             counted = device or args.resources or size <= _QUICK_TO_COMPILE
             sizes[n] = reports[n].estimator.resources() if counted else None
     ordered = [(reports[n], sizes[n]) for n in job.copies]

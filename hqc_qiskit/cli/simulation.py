@@ -11,6 +11,12 @@ if TYPE_CHECKING:
 
 _DEFAULT_COPIES = (1, 2, 3)
 _QUBIT_BUDGET = 8
+_SCALINGS: dict[str, bool | str] = {
+    "true": True,
+    "false": False,
+    "whiten": "whiten",
+    "compress": "compress",
+}
 
 
 class Job(NamedTuple):
@@ -44,12 +50,22 @@ def add_simulation_options(parser: argparse.ArgumentParser, *, many_noises: bool
         metavar="N",
         help=f"default: those of 1, 2 and 3 that need at most {_QUBIT_BUDGET} qubits, or else 1",
     )
-    parser.add_argument("--rescale", type=float, default=1.0, metavar="T", help="scales the rows")
-    parser.add_argument(
-        "--encoding", choices=["stereographic", "amplitude", "informative"], default="stereographic"
-    )
     parser.add_argument("--plot", metavar="FILE", help="save a figure as .png, .svg or .pdf")
     add_common_options(parser)
+    model = parser.add_argument_group("the classifier, as in best_params_")
+    model.add_argument(
+        "--rescale",
+        nargs="+",
+        type=float,
+        default=[1.0],
+        metavar="T",
+        help="one factor for the rows, or one for each feature",
+    )
+    model.add_argument("--standardize", type=str.lower, choices=_SCALINGS, default="true")
+    model.add_argument(
+        "--encoding", choices=["stereographic", "amplitude", "informative"], default="stereographic"
+    )
+    model.add_argument("--measurement", choices=["auto", "helstrom", "pretty-good"], default="auto")
     noise = parser.add_argument_group("noise")
     noise.add_argument(
         "--noise",
@@ -129,7 +145,9 @@ def estimator_of(args: argparse.Namespace, **params: Any) -> "AerHelstromClassif
     from ..estimators.simulated import AerHelstromClassifier
 
     return AerHelstromClassifier(
-        rescale=args.rescale,
+        rescale=args.rescale if len(args.rescale) > 1 else args.rescale[0],
+        standardize=_SCALINGS[args.standardize],
+        measurement=args.measurement,
         encoding=args.encoding,
         fit_shots=args.fit_shots,
         synthesis=args.synthesis,

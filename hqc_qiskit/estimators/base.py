@@ -13,7 +13,7 @@ from ..maths.density import explicit_priors
 from ..maths.encoding import Encoder, fit_encoder
 from ..maths.ensemble import MatrixEnsemble, observable_of
 from ..maths.solvers import TrainingSet
-from .validation import check_parameters, check_rows, check_training_set
+from .validation import check_parameters, check_rows, check_training_set, forget_fit
 
 
 def restore_scale(values: np.ndarray, log_scale: np.ndarray) -> np.ndarray:
@@ -25,9 +25,9 @@ class EncodedClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier on n copies of encoded rows. All that it learns is in `_model`."""
 
     n_copies: int
-    rescale: float
+    rescale: float | ArrayLike
     encoding: str
-    standardize: bool
+    standardize: bool | str
     _model: Any
 
     @abstractmethod
@@ -40,20 +40,20 @@ class EncodedClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the scaling and the class centroids. A row of weight 2 counts as two rows."""
-        # A failed fit must not leave the old model behind the new classes.
-        for name in [name for name in vars(self) if name == "_model" or name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         check_parameters(self)
         data, self.classes_ = check_training_set(self, X, y, sample_weight)
-        encoder = fit_encoder(
+        self._model = self._learn(data, self._fit_encoder(data))
+        return self
+
+    def _fit_encoder(self, data: TrainingSet) -> Encoder:
+        return fit_encoder(
             data.X,
             data.weights,
             encoding=self.encoding,
             standardize=self.standardize,
             rescale=self.rescale,
         )
-        self._model = self._learn(data, encoder)
-        return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """For two classes one value per row, positive for `classes_[1]`. Else one per class."""

@@ -58,13 +58,14 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
     ----------
     n_copies : int, default=1
         Copies of each state. More copies allow a finer boundary.
-    rescale : float, default=1.0
-        Multiplies the rows, after standardising.
+    rescale : float or array of shape (n_features,), default=1.0
+        Multiplies the rows, or each feature, after standardising.
     encoding : {"stereographic", "amplitude", "informative"}, default="stereographic"
         The map from a row to ψ.
-    standardize : bool, default=True
+    standardize : bool, "whiten" or "compress", default=True
         Centre the features, give them equal variance, and bring the rows' root-mean-square
-        length to ½. The stereographic encoding then shortens rows to at most ¾.
+        length to ½. The stereographic encoding then shortens rows to at most ¾. "whiten" also
+        decorrelates the features, and "compress" pulls in their long tails.
     priors : {"uniform", "empirical"} or array of shape (n_classes,), default="uniform"
         The weights p_c of the centroids, in the order of `classes_`.
     measurement : {"auto", "helstrom", "pretty-good"}, default="auto"
@@ -108,9 +109,9 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         self,
         n_copies: int = 1,
         *,
-        rescale: float = 1.0,
+        rescale: float | ArrayLike = 1.0,
         encoding: str = "stereographic",
-        standardize: bool = True,
+        standardize: bool | str = True,
         priors: str | ArrayLike = "uniform",
         measurement: str = "auto",
         null_space: str = "split",

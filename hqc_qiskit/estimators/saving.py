@@ -23,7 +23,7 @@ _DAMAGE = (zipfile.BadZipFile, EOFError, OSError, RuntimeError, LookupError, Typ
 _ESTIMATORS = {
     "AerHelstromClassifier": ".simulated",
     "HelstromClassifier": ".exact",
-    "HelstromClassifierCV": ".tuned",
+    "HelstromClassifierCV": ".tuning.classifier",
     "QuantumNearestMeanClassifier": ".nearest_mean",
 }
 

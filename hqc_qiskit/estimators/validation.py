@@ -85,6 +85,12 @@ def check_parameters(estimator: BaseEstimator) -> None:
             check_parameter(name, value)
 
 
+def forget_fit(estimator: BaseEstimator) -> None:
+    """Drop what was learned, so that a failed fit leaves no old model behind new classes."""
+    for name in [name for name in vars(estimator) if name == "_model" or name.endswith("_")]:
+        delattr(estimator, name)
+
+
 def draw_seed(random_state: RandomState) -> int:
     """One seed from `random_state`. None takes fresh entropy, not NumPy's global state."""
     return int(np.random.default_rng(random_state).integers(2**63))  # type: ignore[arg-type]

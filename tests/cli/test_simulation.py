@@ -5,8 +5,10 @@ import sys
 import pandas as pd
 import pytest
 
+import hqc_qiskit as hq
 from hqc_qiskit.circuits import experiment
 from hqc_qiskit.cli.main import main
+from hqc_qiskit.studies.twins import split_by_class
 from tests.oracle import blobs
 
 
@@ -62,6 +64,17 @@ def test_noise_options(capsys, options):
         > result["resources"]["measurement_two_qubit_gates"]
         > 0
     )
+
+
+def test_tuned_parameters_reach_the_classifier(capsys):
+    options = "--copies 2 --rescale 0.4 0.9 --standardize Whiten --measurement pretty-good"
+    [result] = result_of(capsys, "compare", "moons", *options.split())["results"]
+    data = hq.load_dataset("moons")
+    train, _ = split_by_class(data.y, 0)
+    model = hq.HelstromClassifier(
+        2, rescale=(0.4, 0.9), standardize="whiten", measurement="pretty-good"
+    ).fit(data.X[train], data.y[train])
+    assert result["success_probability"] == pytest.approx(model.success_probability_)
 
 
 def test_a_failed_check_sets_the_status(capsys, monkeypatch):

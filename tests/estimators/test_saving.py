@@ -19,9 +19,9 @@ FIXTURES = Path(__file__).parent / "format_1"
 X, Y, ROWS = blobs(30, 2)
 NOISE = hq.depolarizing_noise(0.01, readout=0.02)
 MODELS = {
-    "symmetric": hq.HelstromClassifier(2, priors=np.array([0.4, 0.6])),
+    "symmetric": hq.HelstromClassifier(2, standardize="whiten", priors=np.array([0.4, 0.6])),
     "gram": hq.HelstromClassifier(50, max_rank=6, random_state=0, measurement="pretty-good"),
-    "nearest_mean": hq.QuantumNearestMeanClassifier(2),
+    "nearest_mean": hq.QuantumNearestMeanClassifier(2, standardize="compress", rescale=(0.5, 1.0)),
     "tuned": hq.HelstromClassifierCV({"n_copies": [1, 2], "rescale": (0.5, 1.0)}),
     "ideal": hq.AerHelstromClassifier(2, confidence=0.9, fit_shots=500),
     "noisy": hq.AerHelstromClassifier(2, device=NOISE, shots=None),

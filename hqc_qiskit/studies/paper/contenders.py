@@ -85,7 +85,7 @@ def make_contender(name: str, rescales: Sequence[float] = PAPER_RESCALES) -> Con
     if name == "SVC-CV":
         return Contender(_tuned_svc())
     if name == "HQC-CV":
-        from ...estimators.tuned import HelstromClassifierCV
+        from ...estimators.tuning.classifier import HelstromClassifierCV
 
         return Contender(HelstromClassifierCV())
     if name in _SIMULATED_COPIES:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..maths.encoding import Encoder, fit_encoder
-from ..maths.leave_one_out import left_out_decisions
-from ..maths.solvers import Solution, TrainingSet
-from .exact import HelstromClassifier
-from .validation import check_parameters, check_training_set
+from ...maths.encoding import Encoder
+from ...maths.leave_one_out import left_out_decisions
+from ...maths.solvers import Solution, TrainingSet
+from ..exact import HelstromClassifier
+from ..validation import check_parameters, check_training_set
 
 PARAMETERS = tuple(HelstromClassifier().get_params())
 
@@ -22,15 +22,6 @@ class Candidate(HelstromClassifier):
     """
 
     solved: dict[tuple[Any, ...], Solution]
-
-    def encoder_for(self, data: TrainingSet) -> Encoder:
-        return fit_encoder(
-            data.X,
-            data.weights,
-            encoding=self.encoding,
-            standardize=self.standardize,
-            rescale=self.rescale,
-        )
 
     def _solve(self, data: TrainingSet, encoder: Encoder) -> Solution:
         key = self.n_copies, self.solver, self.max_rank, self.random_state
@@ -109,4 +100,4 @@ def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: Array
     if obstacle := candidate.obstacle(data):
         raise ValueError(f"The leave-one-out shortcut does not apply: {obstacle}. {advice}")
     candidate.solved = {}
-    return candidate.left_out(data, candidate.encoder_for(data))
+    return candidate.left_out(data, candidate._fit_encoder(data))

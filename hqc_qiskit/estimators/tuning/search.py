@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..maths.solvers import TrainingSet
+from ...maths.solvers import TrainingSet
+from .grid import Params
 from .leave_one_out import Candidate
-from .tuned_grid import Params
-from .tuned_scoring import Score
-from .tuned_splits import Split, take_rows
+from .scoring import Score
+from .splits import Split, take_rows
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,8 @@ class Search:
         families: dict[str, list[int]] = {}
         for index, params in enumerate(candidates):
             scaling = [params.get(name) for name in ("encoding", "standardize", "rescale")]
-            families.setdefault(repr([np.asarray(value).tolist() for value in scaling]), []).append(
-                index
-            )
+            key = repr([np.asarray(value).tolist() for value in scaling])
+            families.setdefault(key, []).append(index)
         tasks = [[candidates[index] for index in family] for family in families.values()]
         results = Parallel(n_jobs, return_as="generator")(map(delayed(self._score_family), tasks))
         if verbose:
@@ -48,7 +47,7 @@ class Search:
         for candidate in candidates:
             candidate.solved = solved
         if self.splits is None:
-            encoder = candidates[0].encoder_for(self.data)
+            encoder = candidates[0]._fit_encoder(self.data)
             decisions = [candidate.left_out(self.data, encoder) for candidate in candidates]
             folds = [(np.arange(len(self.data.X)), np.multiply.outer(decisions, [-0.5, 0.5]))]
         else:
@@ -71,7 +70,7 @@ class Search:
             scores = np.full((len(candidates), len(test), self.data.n_classes), proba_zero)
             scores[:, :, present] = 1 / len(present) + proba_zero
             if len(present) > 1:
-                encoder = candidates[0].encoder_for(rows)
+                encoder = candidates[0]._fit_encoder(rows)
                 candidates[0].solved.clear()
                 for candidate, answer in zip(candidates, scores, strict=True):
                     answer[:, present] += candidate.held_out(rows, encoder, self.data.X[test])

@@ -9,9 +9,9 @@ from hqc_qiskit import (
     load_model,
     save_model,
 )
-from hqc_qiskit.estimators.tuned_grid import default_candidates
-from hqc_qiskit.estimators.tuned_scales import feature_scales
-from hqc_qiskit.estimators.tuned_splits import sample_rows
+from hqc_qiskit.estimators.tuning.grid import default_candidates
+from hqc_qiskit.estimators.tuning.scales import feature_scales
+from hqc_qiskit.estimators.tuning.splits import sample_rows
 from hqc_qiskit.maths.solvers import TrainingSet
 from tests.oracle import blobs
 

@@ -10,10 +10,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils.validation import check_is_fitted
 
-from ..maths.solvers import TrainingSet
-from .exact import HelstromClassifier
-from .leave_one_out import Candidate
-from .tuned_grid import (
+from ...maths.solvers import TrainingSet
+from ..exact import HelstromClassifier
+from ..validation import (
+    COUNT,
+    Rule,
+    check_parameter,
+    check_parameters,
+    check_training_set,
+    forget_fit,
+    optional,
+)
+from .grid import (
     Grid,
     Params,
     count_qubits,
@@ -22,10 +30,10 @@ from .tuned_grid import (
     handicap,
     within_budget,
 )
-from .tuned_scoring import Scoring, make_score
-from .tuned_search import Search
-from .tuned_splits import Split, given_splits, sample_rows, stratified_folds, take_rows
-from .validation import COUNT, Rule, check_parameter, check_parameters, check_training_set, optional
+from .leave_one_out import Candidate
+from .scoring import Scoring, make_score
+from .search import Search
+from .splits import Split, given_splits, sample_rows, stratified_folds, take_rows
 
 _JOBS: Rule = (lambda v: isinstance(v, Integral) and v != 0, "a number of processes, or -1 for all")
 
@@ -116,8 +124,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Search, and fit the winner. Weights count in fits and scores, and `groups` go to `cv`."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        forget_fit(self)
         self._check_parameters(groups)
         data, classes = check_training_set(self, X, y, sample_weight)
         if data.weights is not None and data.weights.min() == 1:

@@ -7,15 +7,15 @@ from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
-from ..maths.dense import register_qubits
-from ..maths.linalg import distinct_rows
-from ..maths.memory import memory_limit
-from ..maths.solvers import TrainingSet
-from ..maths.symmetric import symmetric_dimension
+from ...maths.dense import register_qubits
+from ...maths.linalg import distinct_rows
+from ...maths.memory import memory_limit
+from ...maths.solvers import TrainingSet
+from ...maths.symmetric import symmetric_dimension
+from ..validation import check_parameter
 from .leave_one_out import PARAMETERS
-from .tuned_scales import feature_scales
-from .tuned_splits import sample_rows, take_rows
-from .validation import check_parameter
+from .scales import feature_scales
+from .splits import sample_rows, take_rows
 
 Params = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]

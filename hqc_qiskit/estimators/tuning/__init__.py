@@ -1,0 +1,1 @@
+"""Choosing parameters on held-out rows."""
