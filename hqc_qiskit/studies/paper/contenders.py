@@ -1,7 +1,8 @@
 """The classifiers that the experiment compares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -34,7 +35,7 @@ SIMULATED_QUBIT_LIMIT = 8
 
 _EXACT_COPIES = {f"HQC{n}": n for n in (1, 2, 3, 4)}
 _SIMULATED_COPIES = {f"Aer{name}": n for name, n in _EXACT_COPIES.items()}
-_CLASSICAL = {
+_CLASSICAL: dict[str, Callable[[], BaseEstimator]] = {
     "BernoulliNB": BernoulliNB,
     "LogisticRegression": LogisticRegression,
     "GaussianNB": GaussianNB,
@@ -43,7 +44,8 @@ _CLASSICAL = {
     "AdaBoost": AdaBoostClassifier,
     "NearestCentroid": NearestCentroid,
     "LDA": LinearDiscriminantAnalysis,
-    "QDA": QuadraticDiscriminantAnalysis,
+    # The tolerance is absolute and changes no prediction, but refuses features of small variance.
+    "QDA": partial(QuadraticDiscriminantAnalysis, tol=0.0),
     "ExtraTrees": ExtraTreesClassifier,
     "GradientBoosting": GradientBoostingClassifier,
 }

@@ -78,6 +78,11 @@ def test_every_classifier_of_the_paper_runs():
     assert result.scores()["gaussian"].min() > 0.6
 
 
+def test_features_of_small_variance_do_not_knock_out_a_baseline():
+    result = run_paper_benchmark("paper", datasets="breast_cancer", classifiers="QDA", quick=True)
+    assert result.scores().loc["QDA", "breast_cancer"] > 0.9
+
+
 def test_seeds_depend_on_neither_scheduling_nor_global_state():
     options = {"classifiers": ["ExtraTrees", "HQC2"], "n_splits": 1}
     before = np.random.get_state()[1:3]  # noqa: NPY002
