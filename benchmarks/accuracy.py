@@ -17,8 +17,6 @@ from sklearn.svm import SVC
 
 from hqc_qiskit import HelstromClassifierCV, load_dataset
 
-from .__main__ import markdown
-
 # The defaults of the search were chosen with the first group in view, on other splits.
 GROUPS = {
     "seen": """analcatdata_aids analcatdata_asbestos analcatdata_boxing1 analcatdata_boxing2
@@ -83,7 +81,3 @@ def run() -> list[dict]:
         everything.append(scores)
     scores = np.vstack(everything)
     return [*rows, _row(f"**mean of all {len(scores)}**", scores.mean(axis=0)), _lead(scores)]
-
-
-if __name__ == "__main__":
-    print(markdown(run()))

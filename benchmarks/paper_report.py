@@ -1,4 +1,4 @@
-"""Rewrite the tables of docs/paper.md from the JSON that the runs printed.
+"""Rewrite the tables of docs/paper*.md from the JSON that the runs printed.
 
 python -m benchmarks.paper_report paper.json nested.json simulated.json gap.json
 """
@@ -6,18 +6,15 @@ python -m benchmarks.paper_report paper.json nested.json simulated.json gap.json
 import argparse
 import json
 import math
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from hqc_qiskit.atomic import atomic_path
 from hqc_qiskit.studies.paper import BenchmarkResult
 from hqc_qiskit.studies.paper.metrics import METRICS
 from hqc_qiskit.studies.paper.record import Record
 
-from .__main__ import markdown
+from .pages import fill, markdown
 
-PAGE = Path(__file__).parents[1] / "docs" / "paper.md"
 REPORTED = {"HQC4": "72.8%", "GaussianNB": "58%"}
 
 
@@ -27,7 +24,7 @@ def read_result(path: Path) -> BenchmarkResult:
 
 
 def tabulate(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return markdown([dict(zip(header, row, strict=True)) for row in rows]).rstrip()
+    return markdown([dict(zip(header, row, strict=True)) for row in rows])
 
 
 def figure(value: float) -> str:
@@ -86,22 +83,14 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
     paper, nested = read_result(args.paper), read_result(args.nested)
-    tables = {
-        "paper summary": summary_table(paper),
-        "paper data sets": dataset_tables(paper),
-        "nested summary": summary_table(nested),
-        "nested data sets": dataset_tables(nested),
+    summaries = {
+        "paper": summary_table(paper),
+        "nested": summary_table(nested),
         "simulated": simulated_table(read_result(args.simulated)),
         "gap": gap_table(args.gap),
     }
-    text = re.sub(
-        r"<!-- table: (.+?) -->.*?<!-- end -->",
-        lambda match: f"<!-- table: {match[1]} -->\n\n{tables[match[1]]}\n\n<!-- end -->",
-        PAGE.read_text(encoding="utf-8"),
-        flags=re.DOTALL,
-    )
-    with atomic_path(PAGE) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    fill("paper.md", summaries)
+    fill("paper-tables.md", {"paper": dataset_tables(paper), "nested": dataset_tables(nested)})
 
 
 if __name__ == "__main__":

@@ -108,9 +108,3 @@ def coupled() -> list[dict]:
             row[f"{name}, routed"] = routed_count(free, edges)
         rows.append(row)
     return rows
-
-
-if __name__ == "__main__":
-    from .__main__ import markdown
-
-    print(markdown(run()), markdown(coupled()), sep="\n")

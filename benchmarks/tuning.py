@@ -11,7 +11,6 @@ from hqc_qiskit import (
     load_dataset,
 )
 
-from .__main__ import markdown
 from .common import best_time, gaussian_classes, ratio, seconds
 
 GRID = {"n_copies": [1, 2, 4, 8], "rescale": [0.5, 1.0]}
@@ -69,7 +68,3 @@ def run() -> list[dict]:
         data = load_dataset(name)
         rows += _against_grid_search(name, data.X, data.y, None, folds)
     return rows
-
-
-if __name__ == "__main__":
-    print(markdown(run()))
