@@ -1,6 +1,7 @@
 """The `hqc-qiskit` command. Heavy libraries are imported only once a command runs."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 1 for a failed check, 2 for an error and 130 for Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, for one, cannot carry every label.
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(arguments)
     try:
         return args.run(args)

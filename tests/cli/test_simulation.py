@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -111,6 +112,14 @@ def test_an_expected_error_is_one_line(capsys, arguments, cause):
     assert main(arguments) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_labels_that_the_output_cannot_encode_are_spelled_out():
+    pd.read_csv("clean.csv").replace("[red]", "Érable").to_csv("accents.csv", index=False)
+    command = [sys.executable, "-m", "hqc_qiskit", "compare", "accents.csv", "--copies", "1"]
+    ascii_output = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=ascii_output)
+    assert r"'\xc9rable'" in done.stdout
 
 
 def test_ctrl_c_ends_cleanly(capsys, monkeypatch, tmp_path):
