@@ -24,6 +24,8 @@ from .synthesis import dilate
 Draw = Callable[[np.ndarray, int, int], np.ndarray]
 
 _STAGES = ("preparation", "measurement", "readout")
+# For one row in one job: Aer holds all its shots in memory, and cannot be interrupted.
+_MOST_SHOTS = 2**20
 
 
 class AerExperiment:
@@ -126,13 +128,17 @@ class AerExperiment:
 
         def draw(rows: np.ndarray, shots: int, _: int) -> np.ndarray:
             counts = np.empty((len(rows), votes.shape[1]), dtype=np.int64)
-            for block in job_blocks(len(rows), 8 * len(votes)):
-                results = template.run(
-                    angles[rows[block]], shots=shots, seed_simulator=job_seed(rng), **options
-                )
-                seen = np.zeros((len(results), len(votes)), dtype=np.int64)
-                for histogram, data in zip(seen, results, strict=True):
-                    histogram[[int(key, 16) for key in data.counts]] = list(data.counts.values())
+            for block in job_blocks(len(rows), max(8 * len(votes), shots // 4)):
+                values = angles[rows[block]]
+                seen = np.zeros((len(values), len(votes)), dtype=np.int64)
+                for spent in range(0, shots, _MOST_SHOTS):
+                    batch = min(_MOST_SHOTS, shots - spent)
+                    results = template.run(
+                        values, shots=batch, seed_simulator=job_seed(rng), **options
+                    )
+                    for histogram, data in zip(seen, results, strict=True):
+                        strings = [int(key, 16) for key in data.counts]
+                        histogram[strings] += list(data.counts.values())
                 counts[block] = count_votes(seen, votes, rng)
             return counts
 
@@ -181,7 +187,9 @@ class SamplerExperiment:
         return self._whole[1].dilution
 
     def probabilities(self, states: np.ndarray, execution: str) -> np.ndarray:
-        raise ValueError("A sampler gives counts only, and no exact probabilities. Set shots.")
+        raise ValueError(
+            "A sampler gives counts only. For exact probabilities, pass its backend as the device."
+        )
 
     def source(
         self, states: np.ndarray, cap: int, execution: str, rng: np.random.Generator

@@ -5,7 +5,13 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from .options import whole_number
-from .simulation import add_simulation_options, device_of, estimator_of, prepare
+from .simulation import (
+    add_simulation_options,
+    device_of,
+    estimator_of,
+    has_small_measurement,
+    prepare,
+)
 
 if TYPE_CHECKING:
     from ..circuits.compiler import Resources
@@ -17,9 +23,6 @@ _RESOURCES = {
     "depth": "Circuit: depth",
     "method": "Circuit: construction",
 }
-# Ideal simulation needs no gates, so they are compiled to be counted only where that is quick:
-# up to this many symmetric dimensions for each class after the first.
-_QUICK_TO_COMPILE = 40
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Cross-check each number of copies. The status is 1 if a check fails."""
-    from ..maths.symmetric import symmetric_dimension
     from ..studies.crosscheck import cross_check
     from .output import print_json, progress_bar
 
@@ -47,9 +49,9 @@ def run(args: argparse.Namespace) -> int:
             progress(done, len(job.copies))
             model = estimator_of(args, n_copies=n, shots=args.shots, device=device)
             reports[n] = cross_check(model, *job.data)
-            dimension = symmetric_dimension(job.summary["features"] + 1, n)
-            size = dimension * (len(reports[n].classes) - 1)
-            counted = device or args.resources or size <= _QUICK_TO_COMPILE
+            # Ideal simulation needs no gates, so they are counted only where that is quick.
+            small = has_small_measurement(job.summary["features"], len(reports[n].classes), n)
+            counted = device or args.resources or small
             sizes[n] = reports[n].estimator.resources() if counted else None
     ordered = [(reports[n], sizes[n]) for n in job.copies]
     passed = all(report.passed for report in reports.values())

@@ -59,7 +59,9 @@ def check_figure_path(path: str) -> None:
     from matplotlib.backend_bases import FigureCanvasBase
 
     check_writable(path)
-    if path.rpartition(".")[2].lower() not in FigureCanvasBase.get_supported_filetypes():
+    # PGF needs a TeX installation, which would also read users' labels as TeX.
+    formats = FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"}
+    if path.rpartition(".")[2].lower() not in formats:
         raise ValueError(
             f"Cannot save a figure as {path}: use an ending such as .png, .svg or .pdf."
         )

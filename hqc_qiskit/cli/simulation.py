@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 _DEFAULT_COPIES = (1, 2, 3)
 _QUBIT_BUDGET = 8
+# Symmetric dimensions, for each class after the first. More take hundreds or thousands of gates.
+_SMALL_MEASUREMENT = 40
 _SCALINGS: dict[str, bool | str] = {
     "true": True,
     "false": False,
@@ -92,9 +94,39 @@ def add_simulation_options(parser: argparse.ArgumentParser, *, many_noises: bool
     noise.add_argument("--synthesis", choices=["auto", "short", "generic"], default="auto")
 
 
+def has_small_measurement(n_features: int, n_classes: int, n_copies: int) -> bool:
+    """Whether the measurement is quick to compile, and to simulate gate by gate."""
+    from ..maths.symmetric import symmetric_dimension
+
+    return symmetric_dimension(n_features + 1, n_copies) * (n_classes - 1) <= _SMALL_MEASUREMENT
+
+
+def _default_copies(
+    args: argparse.Namespace, n_features: int, n_classes: int
+) -> tuple[list[int], str]:
+    """The numbers of copies to try, and a line that says why."""
+    from ..maths.dense import register_qubits
+
+    width = register_qubits(n_features + 1)
+    copies = [n for n in _DEFAULT_COPIES if n * width <= _QUBIT_BUDGET]
+    limit = f"up to {_QUBIT_BUDGET} qubits"
+    if args.device or args.noise or args.readout_error:
+        copies = [n for n in copies if has_small_measurement(n_features, n_classes, n)]
+        limit += ", while the circuit stays short"
+    if args.device:
+        dilated = n_classes > 2 or args.measurement == "pretty-good"
+        room = device_of(args, None).source.num_qubits - dilated * register_qubits(n_classes)
+        copies = [n for n in copies if n * width <= room]
+        limit += " and fits the device"
+    copies = copies or [1]
+    return copies, (
+        f"Copies: {', '.join(map(str, copies))}. Each takes {width} qubits, and the default "
+        f"adds copies {limit}. --copies chooses others."
+    )
+
+
 def prepare(args: argparse.Namespace) -> Job:
     """Read and split the data, choose the copies, and say so."""
-    from ..maths.dense import register_qubits
     from ..studies.datasets import load_dataset
     from ..studies.twins import split_by_class
     from .output import check_figure_path, say
@@ -109,21 +141,18 @@ def prepare(args: argparse.Namespace) -> Job:
             raise ValueError(f"--plot would overwrite the data, {args.data}.")
     dataset = load_dataset(args.data, target=args.target, data_dir=args.data_dir)
     train, test = split_by_class(dataset.y, args.seed)
-    width = register_qubits(dataset.X.shape[1] + 1)
-    copies = args.copies or [n for n in _DEFAULT_COPIES if n * width <= _QUBIT_BUDGET] or [1]
+    classes = sorted(set(dataset.y.tolist()))
     lines = [dataset.describe(), *(f"  {note}" for note in dataset.notes)]
     lines.append(f"Training on {len(train):,} rows and testing on {len(test):,}, seed {args.seed}.")
-    if not args.copies:
-        lines.append(
-            f"Copies: {', '.join(map(str, copies))}. Each takes {width} qubits, and the default "
-            f"adds copies up to {_QUBIT_BUDGET} qubits. --copies chooses others."
-        )
+    if not (copies := args.copies):
+        copies, reason = _default_copies(args, dataset.X.shape[1], len(classes))
+        lines.append(reason)
     say("\n".join(lines), stderr=args.json)
     summary = {
         "data": dataset.name,
         "rows": len(dataset.y),
         "features": dataset.X.shape[1],
-        "classes": sorted(set(dataset.y.tolist())),
+        "classes": classes,
         "notes": dataset.notes,
         "seed": args.seed,
     }

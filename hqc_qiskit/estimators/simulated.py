@@ -234,6 +234,8 @@ class AerHelstromClassifier(MeasuringClassifier):
         return self._experiment.probabilities(states, execution)
 
     def _state(self, x: Any) -> np.ndarray:
+        if np.ndim(x) == 0:
+            raise ValueError(f"Give the row as a list, array or Series, not a {type(x).__name__}.")
         if np.ndim(x) == 1:
             x = x.to_frame().T if hasattr(x, "to_frame") else [x]
         if len(x) != 1:

@@ -133,6 +133,8 @@ def check_training_set(
         validate_data(estimator, X, y, skip_check_array=True)
     else:
         X, y = validate_data(estimator, X, y, dtype=[np.float64, np.float32])
+        if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
+            raise ValueError("y mixes text with missing values or numbers. Name every row's class.")
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
     weights = None

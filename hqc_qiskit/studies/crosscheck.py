@@ -23,6 +23,8 @@ from .report import FALSE_ALARM_RATE, TOLERANCE, CrossCheckReport, Departure
 from .twins import accuracy, class_indices, exact_twin
 
 _JOINT_ROWS = 8
+# Aer draws shot by shot, so more would only cost time.
+_MOST_JOINT_SHOTS = 2**14
 _DEFAULT_SHOTS = 1024
 # The rounding error in a centroid, in the spectral norm.
 _ROUNDING = 2e-15
@@ -88,6 +90,8 @@ def cross_check(
     >>> cross_check(AerHelstromClassifier(2, random_state=0), X, y).passed
     True
     """
+    if X_test is None and y_test is not None:
+        raise ValueError("y_test was given without its rows, X_test.")
     exact = exact_twin(estimator)
     model = clone(estimator).fit(X, y)
     exact.fit(X, y)
@@ -118,7 +122,8 @@ def cross_check(
     joint_gap = np.abs(tested.vote_probabilities(some, execution="joint") - chances[rows]).max()
 
     def fit_of_counts(data: Any, expected: np.ndarray, execution: str | None) -> float:
-        counts = fixed.sample(data, shots=shots, random_state=rng, execution=execution).counts
+        count = min(shots, _MOST_JOINT_SHOTS) if execution else shots
+        counts = fixed.sample(data, shots=count, random_state=rng, execution=execution).counts
         return counts_p_value(counts, expected, rng)
 
     # Stopped counts are not binomial, so the test takes a fixed number of shots.

@@ -67,6 +67,15 @@ def test_noise_options(capsys, options):
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "copies"),
+    [("moons --device manila", [1, 2]), ("iris --device manila", [1]), ("wine --noise 0.01", [1])],
+)
+def test_default_copies_suit_the_device(capsys, options, copies):
+    results = result_of(capsys, "compare", *options.split())["results"]
+    assert [result["n_copies"] for result in results] == copies
+
+
 def test_tuned_parameters_reach_the_classifier(capsys):
     options = "--copies 2 --rescale 0.4 0.9 --standardize Whiten --measurement pretty-good"
     [result] = result_of(capsys, "compare", "moons", *options.split())["results"]
@@ -105,7 +114,8 @@ def test_shots_says_how_many_and_keeps_an_earlier_figure(capsys, tmp_path, data)
         (["compare", "--rescale", "-1"], "rescale"),
         (["shots", "--device", "manila", "--noise", "0.1"], "its own noise"),
         (["shots", "--mitigate"], "--readout-error"),
-        (["compare", "moons", "--device", "manila"], "device has 5"),
+        (["compare", "moons", "--copies", "3", "--device", "manila"], "device has 5"),
+        (["compare", "--plot", "a.pgf"], ".png"),
     ],
 )
 def test_an_expected_error_is_one_line(capsys, arguments, cause):

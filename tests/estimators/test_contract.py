@@ -83,6 +83,7 @@ def test_pipeline_in_a_parallel_grid_search(model):
         ({}, (np.where(X > 1, np.inf, X), Y), "infinity"),
         ({}, (X, 0 * Y), "one class"),
         ({}, (X, X[:, 0]), "continuous"),
+        ({}, (X, np.array(["a", None] * 30)), "missing values"),
         ({}, (X, Y, Y), "one class"),
         ({}, (X, Y, Y - 0.5), "negative"),
         ({"n_copies": 0}, (X, Y), "n_copies"),

@@ -10,7 +10,7 @@ from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
 
 from hqc_qiskit import AerHelstromClassifier, HelstromClassifier, SimulationError
-from hqc_qiskit.circuits import compiler
+from hqc_qiskit.circuits import compiler, experiment
 from tests.oracle import CASES, Oracle, blobs
 
 executions = pytest.mark.parametrize("execution", ["joint", "factored"])
@@ -131,3 +131,13 @@ def test_memory_does_not_grow_with_rows(execution):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 450 * 4**7 * 8 / 10
+
+
+def test_shots_split_over_jobs_add_up_and_are_independent(monkeypatch):
+    monkeypatch.setattr(experiment, "_MOST_SHOTS", 10)
+    X, y, rows = blobs(40, 2)
+    model = AerHelstromClassifier(execution="joint").fit(X, y)
+    samples = model.sample(np.repeat(rows[:1], 400, axis=0), shots=55, random_state=0)
+    chance = model.vote_probabilities(rows[:1])[0, 1]
+    assert (samples.shots == 55).all()
+    assert samples.counts[:, 1].var() == pytest.approx(55 * chance * (1 - chance), rel=0.25)

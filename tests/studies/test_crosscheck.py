@@ -18,6 +18,15 @@ def check(**params):
     return hq.cross_check(hq.AerHelstromClassifier(2, **{"random_state": 0} | params), X, Y)
 
 
+def test_a_billion_shots_pass():
+    assert check(shots=10**9).passed
+
+
+def test_test_labels_need_their_rows():
+    with pytest.raises(ValueError, match="X_test"):
+        hq.cross_check(hq.AerHelstromClassifier(), X, Y, y_test=1 - Y)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_correct_runs_pass(case):
     (x, y, rows), n, params = CASES[case]

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits.aer import Template
@@ -82,6 +84,18 @@ def test_displays_draw_their_data_on_the_callers_axes():
     )
     hq.BoundDisplay.from_estimator(hq.HelstromClassifier(), X, Y, n_copies=[3, 1], ax=axes[1])
     assert axes[1].lines[0].get_ydata()[1] == hq.HelstromClassifier(3).fit(X, Y).helstrom_bound_
+
+
+def test_displays_look_inside_pipelines_and_searches():
+    simulated = make_pipeline(MinMaxScaler(), hq.AerHelstromClassifier(2, shots=4)).fit(X, Y)
+    search = make_pipeline(MinMaxScaler(), hq.HelstromClassifierCV({"n_copies": [2]})).fit(X, Y)
+    display = hq.DecisionRegionDisplay.from_estimator(simulated, X, Y, resolution=5)
+    cells = np.column_stack([axis.ravel() for axis in display.grid])
+    assert display.shots == 4
+    assert_allclose(display.proba.ravel(), search.predict_proba(cells)[:, 1], atol=1e-9)
+    assert hq.CentroidDisplay.from_estimator(search).centroids.shape == (2, 9, 9)
+    with pytest.raises(TypeError, match="needs a Helstrom classifier"):
+        hq.CentroidDisplay.from_estimator(hq.QuantumNearestMeanClassifier().fit(X, Y))
 
 
 def test_labels_stay_plain_text_in_every_display():

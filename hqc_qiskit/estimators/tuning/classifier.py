@@ -51,8 +51,9 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         named keep their defaults. None tries copies, `rescale`, whitening, compression and
         one scale per feature, with the pretty good measurement.
     scoring : str, callable or None, default=None
-        A scikit-learn scorer. None is a balanced accuracy that gives near misses and near hits
-        partial credit, which makes the choice steadier. It reads lower than the real one.
+        A scikit-learn scorer, which sees only `classes_` and the three prediction methods. None is
+        a balanced accuracy that gives near misses and near hits partial credit, which makes the
+        choice steadier. It reads lower than the real one.
     cv : int, splitter, iterable of splits or None, default=None
         The folds, as in `GridSearchCV`. If one lacks a class, all are scored together.
     priors : {"uniform", "empirical"} or array of shape (n_classes,), default="uniform"

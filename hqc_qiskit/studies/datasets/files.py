@@ -1,6 +1,7 @@
 """Reading a data set from a user's file."""
 
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 from .cells import read_cells
@@ -22,7 +23,7 @@ def load_file(path: Path, target: str | None) -> Dataset:
 def _read_dataset(path: Path, target: str | None) -> Dataset:
     cells = read_cells(path)
     notes = list(cells.notes)
-    table = find_table(cells.rows, notes)
+    table = find_table(cells.rows, partial(_names_labels, target), notes)
     _check_header(table, target)
     if target is None:
         labels = _evident_target(table.columns, notes)
@@ -40,6 +41,14 @@ def _read_dataset(path: Path, target: str | None) -> Dataset:
     y = parse_labels(labels, notes)
     names = tuple(column.name for column in features)
     return Dataset(path.name, X, y, names, labels.name, tuple(notes))
+
+
+def _names_labels(target: str | None, row: list[str]) -> bool:
+    """Say whether `row` is all names, and the label column's is among them."""
+    wanted = _TARGET_NAMES if target is None else (folded(target),)
+    return any(folded(cell) in wanted for cell in row) and not any(
+        as_number(cell) is not None or (cell.strip() and is_missing(cell)) for cell in row
+    )
 
 
 def _check_header(table: Table, target: str | None) -> None:

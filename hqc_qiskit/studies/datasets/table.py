@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -51,12 +51,14 @@ def folded(text: str) -> str:
     return tidied(text).casefold()
 
 
-def find_table(rows: list[list[str]], notes: list[str]) -> Table:
+def find_table(
+    rows: list[list[str]], names_labels: Callable[[list[str]], bool], notes: list[str]
+) -> Table:
     """Return the table in `rows`, and add to `notes` whatever lies outside it."""
     filled = {number: row for number, row in enumerate(rows, 1) if any(map(str.strip, row))}
     if not filled:
         raise ValueError("It is empty.")
-    header_row = _find_header(filled)
+    header_row = _find_header(filled, names_labels)
     row_numbers = [number for number in filled if number > header_row]
     if not row_numbers:
         raise ValueError(f"It has no data below the header in row {header_row}.")
@@ -76,10 +78,11 @@ def find_table(rows: list[list[str]], notes: list[str]) -> Table:
     return Table(header_row, _named_columns(columns, header_row, notes))
 
 
-def _find_header(filled: dict[int, list[str]]) -> int:
+def _find_header(filled: dict[int, list[str]], names_labels: Callable[[list[str]], bool]) -> int:
     """Return the first row that spans the columns which most rows fill.
 
-    The first of those columns may be blank, as it is above an index.
+    The first of those columns may be blank, as it is above an index. A row that names the label
+    column goes first, and may have more such blanks.
     """
     sample = list(filled.items())[:_LAYOUT_SAMPLE_ROWS]
     spans = {number: tuple(i for i, c in enumerate(row) if c.strip()) for number, row in sample}
@@ -90,6 +93,10 @@ def _find_header(filled: dict[int, list[str]]) -> int:
             "It has only one column. It needs features and labels, separated by commas, "
             "semicolons or tabs."
         )
+    for number, span in spans.items():
+        after_index = {column for column in usual if column >= span[0]}
+        if len(after_index) > 1 and after_index <= set(span) and names_labels(filled[number]):
+            return number
     return next(number for number, span in spans.items() if set(usual[1:]) <= set(span))
 
 

@@ -27,7 +27,8 @@ def as_number(cell: str) -> float | None:
         number = float(cell.replace(",", "."))
     except ValueError:
         return None
-    return number if math.isfinite(number) else None
+    # Python reads 2020_01 as a number, and nobody else does.
+    return number if math.isfinite(number) and "_" not in cell else None
 
 
 def is_missing(cell: str) -> bool:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import zoom
 from scipy.stats import binom
+from sklearn.utils import check_consistent_length
 
 from ...maths.shots import flip_probability
-from .base import Display, plain
+from .base import Display, measuring_step, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +106,12 @@ class DecisionRegionDisplay(Display):
         resolution: int = 80,
         ax: "Axes | None" = None,
     ) -> Self:
-        """Draw a fitted exact or simulated classifier, and the rows X with their labels y."""
+        """Draw a fitted exact or simulated classifier, and the rows X with their labels y.
+
+        The classifier may stand inside a pipeline or search.
+        """
+        check_consistent_length(X, y)
+        model, _ = measuring_step(estimator)
         rows = np.asarray(X, dtype=float)
         if rows.ndim != 2 or rows.shape[1] != 2 or len(estimator.classes_) != 2:
             raise ValueError("Decision regions need two features and two classes.")
@@ -118,11 +124,12 @@ class DecisionRegionDisplay(Display):
             import pandas as pd
 
             cells = pd.DataFrame(cells, columns=names)
-        proba = getattr(estimator, "vote_probabilities", estimator.predict_proba)(cells)[:, 1]
+        _, cells = measuring_step(estimator, cells)
+        proba = getattr(model, "vote_probabilities", model.predict_proba)(cells)[:, 1]
         return cls(
             (across, up),
             proba.reshape(across.shape),
-            shots or getattr(estimator, "shots", None) or 1024,
+            shots or getattr(model, "shots", None) or 1024,
             {str(label): rows[np.asarray(y) == label] for label in estimator.classes_},
             cls.feature_names if names is None else (names[0], names[1]),
         ).plot(ax)

@@ -1,6 +1,6 @@
 """Pictures of centroids, and of what copies do to them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from ...maths.linalg import eigvalsh
 from ...maths.measurement import NULL_TOLERANCE
-from .base import Display, plain
+from .base import Display, measuring_step, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +29,8 @@ class CentroidDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, axes: "Sequence[Axes] | None" = None) -> Self:
-        """Draw a fitted exact or simulated classifier."""
+        """Draw a fitted exact or simulated classifier, also inside a pipeline or search."""
+        estimator, _ = measuring_step(estimator)
         centroids = estimator.centroids()
         spectrum = eigvalsh(estimator.observable()) if len(centroids) == 2 else None
         return cls(centroids, estimator.classes_, spectrum).plot(axes)
@@ -77,11 +78,11 @@ class BoundDisplay(Display):
         X: ArrayLike,
         y: ArrayLike,
         *,
-        n_copies: Iterable[int] = (1, 2, 3, 4),
+        n_copies: ArrayLike = (1, 2, 3, 4),
         ax: "Axes | None" = None,
     ) -> Self:
         """Fit a clone of `estimator` for each number of copies, and draw the bounds."""
-        copies = np.unique(list(n_copies))
+        copies = np.unique(np.asarray(n_copies))
         two = len(np.unique(np.asarray(y))) == 2
         attribute = "helstrom_bound_" if two else "success_probability_"
         bounds = [

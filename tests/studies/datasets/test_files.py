@@ -50,6 +50,8 @@ SAVED_FORMS = {
     "title": ("Survey of 2020\n" + CLEAN, "row 1 ('Survey of 2020')"),
     "padded title": ("Survey;;\nExported;today;\n" + EUROPEAN, "row 2 ('Exported today')"),
     "title with commas": ("Survey, site A, 2020\n" + EUROPEAN, "above the header"),
+    "title as wide as the table": ("Survey, site A, 2020\n" + CLEAN, "above the header"),
+    "index of two levels": (FRAME.set_index([[0] * 5, np.arange(5)]).to_csv(), "column 2, which"),
     "empty rows": (CLEAN.replace("7.0", "\n,,\n7.0"), "2 empty rows: 4, 5"),
     "empty column": (CLEAN.replace("\n", ",\n"), "1 empty column: 4"),
     "empty named column": (FRAME.assign(remark="").to_csv(index=False), "'remark'"),
@@ -107,6 +109,10 @@ def test_an_evident_target_needs_no_option(load, content, target, features):
     assert dataset.X.tolist() == [[1, 2], [3, 4]]
 
 
+def test_a_class_named_like_a_label_column_is_no_header(load):
+    assert load("a,kind\n1,decoy\n2,target\n3,decoy\n").X.tolist() == [[1], [2], [3]]
+
+
 def test_columns_numbered_by_pandas(load):
     dataset = load(pd.DataFrame([[1.5, 2, 0], [3, 4, 1]]).to_csv(), target="2")
     assert dataset.X.tolist() == [[1.5, 2], [3, 4]]
@@ -141,6 +147,7 @@ REFUSALS = {
     "NaN": (CLEAN.replace("4.9", "NaN"), "'length', row 3 holds 'NaN'.*missing"),
     "infinity": (CLEAN.replace("4.9", "inf"), "row 3 holds 'inf', which is not a finite"),
     "text": ("Title\n\n" + CLEAN.replace("4700", "heavy"), "'mass', row 6 holds 'heavy'"),
+    "underscore": (CLEAN.replace("4700", "2020_01"), "row 4 holds '2020_01'"),
     "text column": ("a,b,y\n1,u,0\n2,v,1\n", "'b', row 2 holds 'u'.*Code the column"),
     "short row": (CLEAN + "1,2\n", "'kind', row 7 is empty, so its label is missing"),
     "long row": (CLEAN + "1,2,Café,9\n", "Row 7 has a value in column 4, which has no name"),
