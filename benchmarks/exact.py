@@ -58,8 +58,8 @@ def auto() -> list[dict]:
     return [
         {
             "shapes": len(costs),
-            "median cost": ratio(np.median(list(costs.values()))),
-            "worst cost": ratio(costs[worst]),
+            "median cost": f"{np.median(list(costs.values())):.2f}x",
+            "worst cost": f"{costs[worst]:.2f}x",
             "at (rows, features, copies)": str(worst),
         }
     ]

@@ -34,7 +34,9 @@ def _compare(name: str, n_copies: int, python: Path, folder: Path) -> dict:
     X, X_test = (X - mean) / spread, (X_test - mean) / spread
     files = folder / "case.npz", folder / "result.npz"
     np.savez(files[0], X=X, y=y, X_test=X_test, n_copies=n_copies)
-    subprocess.run([python, Path(__file__).with_name("peer_worker.py"), *files], check=True)
+    # The peer warns at every fit, and printing that would count as its time.
+    worker = Path(__file__).with_name("peer_worker.py")
+    subprocess.run([python, "-W", "ignore", worker, *files], check=True)
     peer = np.load(files[1])
     model = hq.HelstromClassifier(n_copies, standardize=False)
     ours = best_time(lambda: model.fit(X, y).predict_proba(X_test))

@@ -18,7 +18,8 @@ def one_circuit_per_row(states, y, test_states, n_copies, noise_model):
     width = 2 * n_copies
     trainer = AerSimulator(method="density_matrix", noise_model=noise_model)
     predictor = AerSimulator(noise_model=noise_model, seed_simulator=0)
-    basis = ["rz", "sx", "x", "cx"] if noise_model else ["u", "cx"]
+    # Without noise, Aer takes the measurement as one matrix, which is far quicker than its gates.
+    basis = ["rz", "sx", "x", "cx"] if noise_model else ["u", "cx", "unitary"]
 
     def prepared(rows):
         circuits = [QuantumCircuit(width) for _ in rows]
