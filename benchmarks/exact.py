@@ -25,14 +25,15 @@ def _time(model, X, y, budget: float = 1.0) -> float:
 
 def floor() -> list[dict]:
     rows = []
-    for size, features, n in [(500, 20, 4), (500, 60, 1000), (1000, 100, 4), (3000, 20, 8)]:
-        ours = _time(
-            hq.HelstromClassifier(n, solver="gram"), *gaussian_classes(size * 5 // 4, features), 3
-        )
+    shapes = [(500, 20, 4), (500, 60, 1000), (1000, 100, 4), (3000, 20, 8)]
+    for measurement, (size, features, n) in product(["helstrom", "pretty-good"], shapes):
+        model = hq.HelstromClassifier(n, solver="gram", measurement=measurement)
+        ours = _time(model, *gaussian_classes(size * 5 // 4, features), 3)
         matrix = np.random.default_rng(0).normal(size=(size, size))
         eigh = best_time(lambda m=matrix: scipy.linalg.eigh(m, driver="evd"), 3)
         rows.append(
             {
+                "measurement": measurement,
                 "training rows": size,
                 "features": features,
                 "copies": n,

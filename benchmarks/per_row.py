@@ -18,8 +18,7 @@ def one_circuit_per_row(states, y, test_states, n_copies, noise_model):
     width = 2 * n_copies
     trainer = AerSimulator(method="density_matrix", noise_model=noise_model)
     predictor = AerSimulator(noise_model=noise_model, seed_simulator=0)
-    # Without noise, Aer takes the measurement as one matrix, which is far quicker than its gates.
-    basis = ["rz", "sx", "x", "cx"] if noise_model else ["u", "cx", "unitary"]
+    basis = ["rz", "sx", "x", "cx"] if noise_model else ["u", "cx"]
 
     def prepared(rows):
         circuits = [QuantumCircuit(width) for _ in rows]
@@ -36,7 +35,9 @@ def one_circuit_per_row(states, y, test_states, n_copies, noise_model):
     values, vectors = np.linalg.eigh(matrices[y == 1].mean(axis=0) - matrices[y == 0].mean(axis=0))
     measurement = QuantumCircuit(width)
     measurement.unitary(vectors.conj().T, range(width))
-    measurement = transpile(measurement, basis_gates=basis, optimization_level=1)
+    # Without noise, Aer takes the measurement as one matrix, which is far quicker than its gates.
+    if noise_model:
+        measurement = transpile(measurement, basis_gates=basis, optimization_level=1)
     circuits = [circuit.compose(measurement) for circuit in prepared(test_states)]
     for circuit in circuits:
         circuit.measure_all()

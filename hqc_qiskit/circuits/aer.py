@@ -15,7 +15,8 @@ from ..errors import SimulationError
 from ..maths.linalg import matmul
 from ..maths.memory import row_blocks
 
-_MOST_ROWS = 2048
+# In larger jobs each row costs more, in Aer and in Python's garbage collector.
+_MOST_ROWS = 512
 
 
 class Step(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .linalg import eigh, eigvalsh, matmul, outer_sum
+from .linalg import eigh, eigvalsh, lower_outer_sum, matmul, outer_sum
 from .measurement import Measurement, bound_of_spectrum, helstrom, pretty_good
 
 
@@ -58,7 +58,7 @@ class RowEnsemble:
     def principal_factor(self, label: int) -> np.ndarray:
         """A `factor` whose columns are orthogonal."""
         factor = self.factor(label)
-        return matmul(factor, eigh(outer_sum(factor))[1])
+        return matmul(factor, eigh(lower_outer_sum(factor))[1])
 
 
 Ensemble = MatrixEnsemble | RowEnsemble

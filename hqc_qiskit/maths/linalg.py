@@ -58,10 +58,17 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[first], inverse
 
 
+def lower_outer_sum(rows: np.ndarray) -> np.ndarray:
+    """The lower triangle of `rows.T @ rows.conj()`, which is all that `eigh` reads."""
+    if rows.dtype.kind == "c":
+        return blas.zherk(1.0, rows.T, lower=1)
+    by_column = rows.flags.f_contiguous
+    return blas.dsyrk(1.0, rows if by_column else rows.T, trans=by_column, lower=1)
+
+
 def outer_sum(rows: np.ndarray) -> np.ndarray:
     """`rows.T @ rows` for real rows, at half the cost of a general product."""
-    by_column = rows.flags.f_contiguous
-    upper = blas.dsyrk(1.0, rows if by_column else rows.T, trans=by_column)
-    whole = upper + upper.T
-    np.fill_diagonal(whole, upper.diagonal())
+    lower = lower_outer_sum(rows)
+    whole = lower + lower.T
+    np.fill_diagonal(whole, lower.diagonal())
     return whole

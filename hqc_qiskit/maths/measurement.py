@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
-from .linalg import eigh, matmul
+from .linalg import eigh, lower_outer_sum, matmul
 
 # The computed sign of a smaller eigenvalue is rounding noise. Both paths share this tolerance.
 NULL_TOLERANCE = 1e-14
@@ -80,24 +81,24 @@ def bound_of_spectrum(values: np.ndarray) -> float:
 
 
 def _orthonormal_rows(rows: np.ndarray) -> np.ndarray:
-    """Newton–Schulz steps to the nearest orthonormal rows, so that the effects sum to 1."""
-    for _ in range(6):
-        error = matmul(rows, rows.conj().T) - np.eye(len(rows))
-        if np.abs(error).max() < 1e-13:
-            break
-        rows = rows - matmul(error, rows) / 2
-    return rows
+    """Gram–Schmidt on nearly orthonormal rows, so that the effects sum to 1."""
+    lower = scipy.linalg.cholesky(lower_outer_sum(rows.T), lower=True, check_finite=False)
+    return scipy.linalg.solve_triangular(
+        lower, rows, lower=True, overwrite_b=True, check_finite=False
+    )
 
 
 def pretty_good(factors: Sequence[np.ndarray]) -> Measurement:
     """The measurement σ^(−1/2) p_c ρ_c σ^(−1/2), from factors B_c with B_c B_c† = p_c ρ_c."""
     stacked = np.hstack(factors)
-    values, vectors = eigh(matmul(stacked, stacked.conj().T))
-    kept = values > NULL_TOLERANCE
+    values, vectors = eigh(lower_outer_sum(stacked.T))
+    # Largest first, so that the inexact rows of small eigenvalues are the ones corrected.
+    kept = np.flatnonzero(values > NULL_TOLERANCE)[::-1]
     support = vectors[:, kept]
     # Rotating first keeps the rounding error of small eigenvalues out of the large ones.
-    whitened = matmul(support.conj().T, stacked) / np.sqrt(values[kept])[:, None]
-    if kept.any() and values[kept][0] < 1e-4 * values[-1]:
+    whitened = matmul(support.conj().T, stacked)
+    whitened /= np.sqrt(values[kept])[:, None]
+    if len(kept) and values[kept[-1]] < 1e-4 * values[-1]:
         whitened = _orthonormal_rows(whitened)
     labels = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
     return Measurement(matmul(support, whitened), labels, np.full(len(factors), 1 / len(factors)))
