@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .linalg import eigh, eigvalsh, lower_outer_sum, matmul, outer_sum
+from .linalg import eigh, eigvalsh, lower_outer_sum, matmul, mirrored, outer_sum
 from .measurement import Measurement, bound_of_spectrum, helstrom, pretty_good
 
 
@@ -39,14 +39,18 @@ class RowEnsemble:
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """Σ_c coefficients[c] · ρ_c."""
-        total = np.zeros((self.coordinates.shape[1],) * 2)
+        total = np.zeros((self.coordinates.shape[1],) * 2, order="F")
         for label in np.flatnonzero(coefficients).tolist():
-            total += coefficients[label] * outer_sum(self._rows(label))
-        return total
+            part = lower_outer_sum(self._rows(label))
+            part *= coefficients[label]
+            total += part
+        return mirrored(total)
 
     def _rows(self, label: int) -> np.ndarray:
         members = self.weights[:, label] > 0
-        return self.coordinates[members] * np.sqrt(self.weights[members, label, None])
+        rows = self.coordinates[members]
+        rows *= np.sqrt(self.weights[members, label, None])
+        return rows
 
     def factor(self, label: int) -> np.ndarray:
         """B with B Bᵀ = ρ_label, and no more columns than dimensions."""

@@ -149,7 +149,8 @@ def factorise(
             break
         found = min(found, rank_limit - rank)
         chosen = chosen[order - 1]
-        lower = np.tril(lower[:, :found])
+        # Here and below, working on the transpose keeps the column-major order.
+        lower = np.triu(lower.T[:found]).T
 
         new = factor[:, rank : rank + found]
         new[chosen] = lower
@@ -166,5 +167,5 @@ def factorise(
         pivots += chosen[:found].tolist()
 
     factor = factor[:, : len(pivots)]
-    triangle = np.asfortranarray(factor[pivots[1:], 1:])
+    triangle = factor.T[1:].take(pivots[1:], axis=1).T
     return GramBasis(states[pivots], triangle, n_copies), factor

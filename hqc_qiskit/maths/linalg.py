@@ -66,9 +66,13 @@ def lower_outer_sum(rows: np.ndarray) -> np.ndarray:
     return blas.dsyrk(1.0, rows if by_column else rows.T, trans=by_column, lower=1)
 
 
-def outer_sum(rows: np.ndarray) -> np.ndarray:
-    """`rows.T @ rows` for real rows, at half the cost of a general product."""
-    lower = lower_outer_sum(rows)
+def mirrored(lower: np.ndarray) -> np.ndarray:
+    """The symmetric matrix of a lower triangle with zeros above it."""
     whole = lower + lower.T
     np.fill_diagonal(whole, lower.diagonal())
     return whole
+
+
+def outer_sum(rows: np.ndarray) -> np.ndarray:
+    """`rows.T @ rows` for real rows, at half the cost of a general product."""
+    return mirrored(lower_outer_sum(rows))
