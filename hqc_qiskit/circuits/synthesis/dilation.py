@@ -44,8 +44,8 @@ def _is_orthonormal(vectors: np.ndarray) -> bool:
 def polished(measurement: Measurement) -> tuple[Measurement, np.ndarray]:
     """The nearest exact measurement with the fewest outcomes, and a basis of its support.
 
-    The pretty good measurement's vectors lose accuracy where σ is nearly singular, and a circuit
-    can only realise effects that add up to a projector.
+    Negligible outcomes are dropped, and a circuit can only realise effects that still add up to
+    a projector.
     """
     vectors = real_if_close(measurement.vectors)
     if _is_orthonormal(vectors):
