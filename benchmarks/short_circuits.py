@@ -63,7 +63,7 @@ def run() -> list[dict]:
             {
                 "Features, copies": f"{features}, {copies}",
                 "Qiskit": f"{qs_decomposition(unitary.astype(complex)).num_nonlocal_gates():,}",
-                "Short": f"{min(counts)} to {max(counts)}",
+                "Short": " to ".join(map(str, sorted({min(counts), max(counts)}))),
                 "Limit": limit,
                 "Compile time": seconds(max(times)),
                 "Probability error": f"{max(errors):.0e}",
