@@ -126,19 +126,19 @@ class AerExperiment:
         angles, votes = preparation_angles(states), self._whole[1].votes
         template, options = self._joint(sampled=True)
 
+        def histograms(values: np.ndarray, shots: int) -> np.ndarray:
+            seen = np.zeros((len(values), len(votes)), dtype=np.int64)
+            for spent in range(0, shots, _MOST_SHOTS):
+                batch = min(_MOST_SHOTS, shots - spent)
+                results = template.run(values, shots=batch, seed_simulator=job_seed(rng), **options)
+                for histogram, data in zip(seen, results, strict=True):
+                    histogram[[int(key, 16) for key in data.counts]] += list(data.counts.values())
+            return seen
+
         def draw(rows: np.ndarray, shots: int, _: int) -> np.ndarray:
             counts = np.empty((len(rows), votes.shape[1]), dtype=np.int64)
             for block in job_blocks(len(rows), max(8 * len(votes), shots // 4)):
-                values = angles[rows[block]]
-                seen = np.zeros((len(values), len(votes)), dtype=np.int64)
-                for spent in range(0, shots, _MOST_SHOTS):
-                    batch = min(_MOST_SHOTS, shots - spent)
-                    results = template.run(
-                        values, shots=batch, seed_simulator=job_seed(rng), **options
-                    )
-                    for histogram, data in zip(seen, results, strict=True):
-                        strings = [int(key, 16) for key in data.counts]
-                        histogram[strings] += list(data.counts.values())
+                seen = histograms(angles[rows[block]], shots)
                 counts[block] = count_votes(seen, votes, rng)
             return counts
 

@@ -105,7 +105,7 @@ def _default_copies(
     args: argparse.Namespace, n_features: int, n_classes: int
 ) -> tuple[list[int], str]:
     """The numbers of copies to try, and a line that says why."""
-    from ..maths.dense import register_qubits
+    from ..maths.dense import circuit_qubits, register_qubits
 
     width = register_qubits(n_features + 1)
     copies = [n for n in _DEFAULT_COPIES if n * width <= _QUBIT_BUDGET]
@@ -114,9 +114,12 @@ def _default_copies(
         copies = [n for n in copies if has_small_measurement(n_features, n_classes, n)]
         limit += ", while the circuit stays short"
     if args.device:
-        dilated = n_classes > 2 or args.measurement == "pretty-good"
-        room = device_of(args, None).source.num_qubits - dilated * register_qubits(n_classes)
-        copies = [n for n in copies if n * width <= room]
+        room = device_of(args, None).source.num_qubits
+        copies = [
+            n
+            for n in copies
+            if circuit_qubits(n_features + 1, n, n_classes, args.measurement) <= room
+        ]
         limit += " and fits the device"
     copies = copies or [1]
     return copies, (

@@ -13,6 +13,13 @@ def register_qubits(levels: int) -> int:
     return (levels - 1).bit_length()
 
 
+def circuit_qubits(levels: int, n_copies: int, n_classes: int, measurement: str) -> int:
+    """The qubits of the registers, and the most ancillas that the measurement needs."""
+    registers = n_copies * register_qubits(levels)
+    projective = n_classes == 2 and measurement != "pretty-good"
+    return registers if projective else registers + register_qubits(n_classes)
+
+
 def require_dense(dimension: int, n_matrices: int) -> None:
     """Refuse dense matrices that would not fit in memory."""
     require_memory(

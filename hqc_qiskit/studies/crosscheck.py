@@ -116,14 +116,13 @@ def cross_check(
     # A sampler's probabilities are unknown, so there the ideal twin's counts are tested.
     tested = ideal if device and device.is_sampler else model
     chances = ideal_proba if tested is ideal else model.vote_probabilities(X_test)
-    shots = model.shots or _DEFAULT_SHOTS
+    joint_shots = min(model.shots or _DEFAULT_SHOTS, _MOST_JOINT_SHOTS)
     rows = rng.choice(len(chances), min(len(chances), _JOINT_ROWS), replace=False)
     some = X_test.iloc[rows] if hasattr(X_test, "iloc") else np.asarray(X_test)[rows]
     joint_gap = np.abs(tested.vote_probabilities(some, execution="joint") - chances[rows]).max()
 
-    def fit_of_counts(data: Any, expected: np.ndarray, execution: str | None) -> float:
-        count = min(shots, _MOST_JOINT_SHOTS) if execution else shots
-        counts = fixed.sample(data, shots=count, random_state=rng, execution=execution).counts
+    def fit_of_counts(data: Any, expected: np.ndarray, shots: int, execution: str | None) -> float:
+        counts = fixed.sample(data, shots=shots, random_state=rng, execution=execution).counts
         return counts_p_value(counts, expected, rng)
 
     # Stopped counts are not binomial, so the test takes a fixed number of shots.
@@ -133,8 +132,8 @@ def cross_check(
         "bound_difference": abs(_bound(ideal) - _bound(exact)),
         "max_probability_difference": float(gaps.max()),
         "joint_probability_difference": float(joint_gap),
-        "joint_counts_p_value": fit_of_counts(some, chances[rows], "joint"),
-        "counts_p_value": fit_of_counts(X_test, chances, None)
+        "joint_counts_p_value": fit_of_counts(some, chances[rows], joint_shots, "joint"),
+        "counts_p_value": fit_of_counts(X_test, chances, model.shots, None)
         if model.shots and tested is model
         else None,
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
-from ...maths.dense import register_qubits
+from ...maths.dense import circuit_qubits
 from ...maths.linalg import distinct_rows
 from ...maths.memory import memory_limit
 from ...maths.solvers import TrainingSet
@@ -91,10 +91,9 @@ def custom_candidates(grid: Grid) -> list[Params]:
 
 
 def count_qubits(params: Params, data: TrainingSet) -> int:
-    """The qubits of a candidate's registers, and the most ancillas that its measurement needs."""
-    registers = int(params.get("n_copies", 1)) * register_qubits(data.X.shape[1] + 1)
-    projective = data.n_classes == 2 and params.get("measurement") != "pretty-good"
-    return registers if projective else registers + register_qubits(data.n_classes)
+    """The most qubits that a candidate's circuit needs."""
+    n_copies, measurement = int(params.get("n_copies", 1)), params.get("measurement", "auto")
+    return circuit_qubits(data.X.shape[1] + 1, n_copies, data.n_classes, measurement)
 
 
 def within_budget(
