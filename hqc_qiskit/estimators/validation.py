@@ -1,7 +1,7 @@
 """Checks of parameters and data, written once for all estimators."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -83,6 +83,14 @@ def check_parameters(estimator: BaseEstimator) -> None:
     for name, value in vars(estimator).items():
         if name in RULES:
             check_parameter(name, value)
+
+
+def distinct_values(name: str, values: Any) -> list[Any]:
+    """An option that takes one value or several, as a list without repeats."""
+    listed = list(values) if isinstance(values, Iterable) else [values]
+    if not listed:
+        raise ValueError(f"{name} is empty.")
+    return list(dict.fromkeys(listed))
 
 
 def forget_fit(estimator: BaseEstimator) -> None:

@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from ..circuits.device import as_device, depolarizing_noise
 from ..estimators.simulated import AerHelstromClassifier
-from ..estimators.validation import COUNT, check_parameter, draw_seed
+from ..estimators.validation import COUNT, check_parameter, distinct_values, draw_seed
 from ..maths.memory import row_blocks
 from ..maths.shots import expected_accuracy, flip_probability, shots_needed
 from .parallel import run_tasks
@@ -75,13 +75,6 @@ def _study(
     return position, pd.DataFrame(columns)
 
 
-def _distinct(name: str, values: Any) -> list[Any]:
-    listed = list(values) if isinstance(values, Iterable) else [values]
-    if not listed:
-        raise ValueError(f"{name} is empty.")
-    return list(dict.fromkeys(listed))
-
-
 def shot_sweep(
     estimator: AerHelstromClassifier,
     X: ArrayLike,
@@ -133,8 +126,8 @@ def shot_sweep(
     20
     """
     exact_twin(estimator)
-    shot_counts = _distinct("shots", shots)
-    copies = _distinct("n_copies", estimator.n_copies if n_copies is None else n_copies)
+    shot_counts = distinct_values("shots", shots)
+    copies = distinct_values("n_copies", estimator.n_copies if n_copies is None else n_copies)
     for name, values in [("shots", shot_counts), ("n_copies", copies), ("repeats", [repeats])]:
         for value in values:
             check_parameter(name, value, COUNT)
@@ -147,7 +140,7 @@ def shot_sweep(
         raise ValueError("Give the estimator a device or sweep over noise, but not both.")
     devices = {np.nan if own else 0.0: own}
     if noise is not None:
-        devices = {float(s): noise_model(s) for s in _distinct("noise", noise)}
+        devices = {float(s): noise_model(s) for s in distinct_values("noise", noise)}
     seed = draw_seed(estimator.random_state)
     # A generator would be shared by the tasks, and make them depend on their order.
     state = estimator.random_state if isinstance(estimator.random_state, Integral) else seed

@@ -86,6 +86,12 @@ def test_displays_draw_their_data_on_the_callers_axes():
     assert axes[1].lines[0].get_ydata()[1] == hq.HelstromClassifier(3).fit(X, Y).helstrom_bound_
 
 
+@pytest.mark.parametrize(("given", "drawn"), [(2, [2]), ({3, 1}, [1, 3])])
+def test_the_bound_takes_copies_as_the_sweep_does(given, drawn):
+    display = hq.BoundDisplay.from_estimator(hq.HelstromClassifier(), X, Y, n_copies=given)
+    assert display.n_copies.tolist() == drawn
+
+
 def test_displays_look_inside_pipelines_and_searches():
     simulated = make_pipeline(MinMaxScaler(), hq.AerHelstromClassifier(2, shots=4)).fit(X, Y)
     search = make_pipeline(MinMaxScaler(), hq.HelstromClassifierCV({"n_copies": [2]})).fit(X, Y)

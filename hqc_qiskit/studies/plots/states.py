@@ -1,6 +1,6 @@
 """Pictures of centroids, and of what copies do to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from ...estimators.validation import distinct_values
 from ...maths.linalg import eigvalsh
 from ...maths.measurement import NULL_TOLERANCE
 from .base import Display, measuring_step, plain
@@ -78,11 +79,11 @@ class BoundDisplay(Display):
         X: ArrayLike,
         y: ArrayLike,
         *,
-        n_copies: ArrayLike = (1, 2, 3, 4),
+        n_copies: int | Iterable[int] = (1, 2, 3, 4),
         ax: "Axes | None" = None,
     ) -> Self:
         """Fit a clone of `estimator` for each number of copies, and draw the bounds."""
-        copies = np.unique(np.asarray(n_copies))
+        copies = np.sort(distinct_values("n_copies", n_copies))
         two = len(np.unique(np.asarray(y))) == 2
         attribute = "helstrom_bound_" if two else "success_probability_"
         bounds = [
