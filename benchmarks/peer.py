@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.symmetric import symmetric_dimension
+from hqc_qiskit.maths.bases.symmetric import symmetric_dimension
 
 from .common import best_time, ratio, seconds, split
 

@@ -10,9 +10,9 @@ from qiskit.synthesis import qs_decomposition
 from qiskit.transpiler import CouplingMap
 
 from hqc_qiskit.circuits.synthesis import CompiledMeasurement, dilate, synthesize_short
-from hqc_qiskit.maths.encoding import fit_encoder
-from hqc_qiskit.maths.measurement import Measurement, helstrom
-from hqc_qiskit.maths.symmetric import SymmetricBasis
+from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
+from hqc_qiskit.maths.measurements.measurement import Measurement, helstrom
+from hqc_qiskit.maths.states.encoding import fit_encoder
 
 from .common import gaussian_classes, seconds
 

@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics import balanced_accuracy_score
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.tomography import nearest_density_matrix
+from hqc_qiskit.maths.centroids.tomography import nearest_density_matrix
 
 from .common import best_time, ratio, seconds, split
 

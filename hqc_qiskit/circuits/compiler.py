@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister, qpy
 
-from ..maths.dense import register_qubits
-from ..maths.measurement import Measurement
-from ..maths.symmetric import SymmetricBasis
-from .placement import Placer
+from ..maths.bases.symmetric import SymmetricBasis
+from ..maths.measurements.measurement import Measurement
+from ..maths.states.products import register_qubits
+from .devices.placement import Placer
 from .preparation import preparation_angles, preparation_template
 from .sampler import measured
 from .synthesis import CompiledMeasurement, synthesize_generic, synthesize_short

@@ -8,13 +8,13 @@ import numpy as np
 from qiskit.circuit.library import UnitaryGate
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
-from ..maths.dense import permute_qubits, product_expectations
 from ..maths.linalg import distinct_rows, matmul, real_if_close
-from ..maths.readout import VoteTable, count_votes, through_readout, vote_table
+from ..maths.states.products import permute_qubits, product_expectations
+from ..maths.statistics.readout import VoteTable, count_votes, through_readout, vote_table
 from .aer import Step, Template, job_blocks, job_seed
 from .compiler import Compiler
-from .noise import channel
-from .placement import Program
+from .devices.noise import channel
+from .devices.placement import Program
 from .preparation import preparation_angles
 from .registers import Factors, choose_execution, independent_groups, require_qubits
 from .sampler import SamplerCircuit

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..maths import tomography
-from ..maths.dense import register_qubits
-from ..maths.ensemble import MatrixEnsemble, discriminate, observable_of
+from ..maths.bases.symmetric import SymmetricBasis
+from ..maths.centroids import tomography
+from ..maths.centroids.ensemble import MatrixEnsemble, discriminate, observable_of
 from ..maths.linalg import eigvalsh, matmul
-from ..maths.measurement import Measurement, bound_of_spectrum
-from ..maths.readout import undilute
-from ..maths.symmetric import SymmetricBasis
+from ..maths.measurements.measurement import Measurement, bound_of_spectrum
+from ..maths.states.products import register_qubits
+from ..maths.statistics.readout import undilute
 from .compiler import Compiler
-from .device import Device
+from .devices.device import Device
+from .devices.noise import declared_model
+from .devices.placement import Placer, hardware_of
 from .experiment import AerExperiment, SamplerExperiment
-from .noise import declared_model
-from .placement import Placer, hardware_of
 from .sampler import draw_rows
 from .training import Simulated, sample_tomography, simulate_centroids
 

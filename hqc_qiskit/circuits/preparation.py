@@ -13,8 +13,8 @@ import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 
-from ..maths.dense import register_qubits
 from ..maths.linalg import matmul
+from ..maths.states.products import register_qubits
 
 
 def _gray_path(count: int) -> list[int]:

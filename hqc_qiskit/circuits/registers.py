@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from ..maths.linalg import real_if_close
 from ..maths.memory import require_memory
 from .aer import Step, Template, job_blocks
-from .placement import Program
+from .devices.placement import Program
 
 
 def require_qubits(width: int, n_matrices: int) -> None:

@@ -9,7 +9,7 @@ from qiskit_aer.primitives import SamplerV2
 
 from ..errors import SimulationError
 from ..maths.memory import require_memory
-from .placement import Placer, backend_of
+from .devices.placement import Placer, backend_of
 
 CALIBRATION_SHOTS = 8192
 

@@ -6,10 +6,10 @@ import numpy as np
 from qiskit.circuit import ParameterVector
 
 from ..errors import SimulationError
-from ..maths import tomography
-from ..maths.dense import product_sum
+from ..maths.centroids import tomography
 from ..maths.linalg import real_if_close
-from .placement import Placer, Program
+from ..maths.states.products import product_sum
+from .devices.placement import Placer, Program
 from .preparation import preparation_angles, preparation_template
 from .registers import Factors, choose_execution, independent_groups
 from .sampler import SamplerCircuit, draw_rows

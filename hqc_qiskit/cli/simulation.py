@@ -96,7 +96,7 @@ def add_simulation_options(parser: argparse.ArgumentParser, *, many_noises: bool
 
 def has_small_measurement(n_features: int, n_classes: int, n_copies: int) -> bool:
     """Whether the measurement is quick to compile, and to simulate gate by gate."""
-    from ..maths.symmetric import symmetric_dimension
+    from ..maths.bases.symmetric import symmetric_dimension
 
     return symmetric_dimension(n_features + 1, n_copies) * (n_classes - 1) <= _SMALL_MEASUREMENT
 
@@ -105,7 +105,7 @@ def _default_copies(
     args: argparse.Namespace, n_features: int, n_classes: int
 ) -> tuple[list[int], str]:
     """The numbers of copies to try, and a line that says why."""
-    from ..maths.dense import circuit_qubits, register_qubits
+    from ..maths.states.products import circuit_qubits, register_qubits
 
     width = register_qubits(n_features + 1)
     copies = [n for n in _DEFAULT_COPIES if n * width <= _QUBIT_BUDGET]
@@ -165,7 +165,7 @@ def prepare(args: argparse.Namespace) -> Job:
 
 def device_of(args: argparse.Namespace, strength: float | None) -> Any:
     """The device that the options describe, at this strength of gate noise."""
-    from ..circuits.device import Device, depolarizing_noise, fake_backend
+    from ..circuits.devices.device import Device, depolarizing_noise, fake_backend
 
     if args.device:
         return Device(fake_backend(args.device), mitigate_readout=args.mitigate)

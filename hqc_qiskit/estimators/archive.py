@@ -10,16 +10,16 @@ import numpy as np
 # A file can name only these. Their names and fields are part of the format: a change needs a
 # new format version, and a migration from the old one.
 _RECORDS = {
-    "Encoder": "..maths.encoding",
+    "Encoder": "..maths.states.encoding",
     "ExactModel": ".exact",
-    "GramBasis": "..maths.gram",
-    "MatrixEnsemble": "..maths.ensemble",
-    "Measurement": "..maths.measurement",
+    "GramBasis": "..maths.bases.gram",
+    "MatrixEnsemble": "..maths.centroids.ensemble",
+    "Measurement": "..maths.measurements.measurement",
     "NearestMeanModel": ".nearest_mean",
     "SimulatedModel": ".simulated",
     "StoredCircuit": "..circuits.compiler",
-    "SymmetricBasis": "..maths.symmetric",
-    "WeightedStates": "..maths.solvers",
+    "SymmetricBasis": "..maths.bases.symmetric",
+    "WeightedStates": "..maths.centroids.solvers",
 }
 _SEQUENCES = {"list": list, "tuple": tuple}
 

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..maths.density import explicit_priors
-from ..maths.encoding import Encoder, fit_encoder
-from ..maths.ensemble import MatrixEnsemble, observable_of
-from ..maths.solvers import TrainingSet
+from ..maths.centroids.ensemble import MatrixEnsemble, observable_of
+from ..maths.centroids.solvers import TrainingSet
+from ..maths.measurements.density import explicit_priors
+from ..maths.states.encoding import Encoder, fit_encoder
 from .validation import check_parameters, check_rows, check_training_set, forget_fit
 
 

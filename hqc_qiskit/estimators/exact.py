@@ -6,11 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from ..maths.dense import register_qubits, require_dense
-from ..maths.encoding import Encoder
-from ..maths.ensemble import MatrixEnsemble, discriminate
-from ..maths.measurement import Measurement, Projectors
-from ..maths.solvers import Solution, Space, TrainingSet, WeightedStates, dense_centroids, solve
+from ..maths.centroids.ensemble import MatrixEnsemble, discriminate
+from ..maths.centroids.solvers import (
+    Solution,
+    Space,
+    TrainingSet,
+    WeightedStates,
+    dense_centroids,
+    solve,
+)
+from ..maths.measurements.measurement import Measurement, Projectors
+from ..maths.states.encoding import Encoder
+from ..maths.states.products import register_qubits, require_dense
 from .base import EncodedClassifier, MeasuringClassifier, restore_scale
 from .validation import RandomState, draw_seed
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..maths.encoding import Encoder
-from ..maths.nearest import closeness
-from ..maths.solvers import Space, TrainingSet
+from ..maths.centroids.solvers import Space, TrainingSet
+from ..maths.measurements.nearest import closeness
+from ..maths.states.encoding import Encoder
 from .base import restore_scale
 from .exact import ExactClassifier
 from .validation import RandomState, check_rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from ..maths.readout import undilute
+from ..maths.statistics.readout import undilute
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,17 +10,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..circuits.compiler import Resources, StoredCircuit
-from ..circuits.device import Device, Source, as_device
+from ..circuits.devices.device import Device, Source, as_device
 from ..circuits.experiment import AerExperiment, SamplerExperiment
 from ..circuits.lab import Lab
 from ..circuits.registers import require_qubits
 from ..circuits.synthesis import CompiledMeasurement
-from ..maths.encoding import Encoder
-from ..maths.measurement import Measurement, Projectors, helstrom
-from ..maths.readout import undilute
-from ..maths.sequential import plan_looks, sample_until_settled
-from ..maths.solvers import TrainingSet
-from ..maths.symmetric import SymmetricBasis
+from ..maths.bases.symmetric import SymmetricBasis
+from ..maths.centroids.solvers import TrainingSet
+from ..maths.measurements.measurement import Measurement, Projectors, helstrom
+from ..maths.states.encoding import Encoder
+from ..maths.statistics.readout import undilute
+from ..maths.statistics.sequential import plan_looks, sample_until_settled
 from .base import MeasuringClassifier
 from .samples import Samples
 from .validation import RandomState, check_parameter, check_parameters, draw_seed

@@ -12,8 +12,8 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..maths.encoding import ENCODINGS
-from ..maths.solvers import TrainingSet
+from ..maths.centroids.solvers import TrainingSet
+from ..maths.states.encoding import ENCODINGS
 
 Rule = tuple[Callable[[Any], bool], str]
 RandomState = int | np.random.RandomState | np.random.Generator | None

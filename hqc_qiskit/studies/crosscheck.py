@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from ..circuits.device import as_device
+from ..circuits.devices.device import as_device
 from ..estimators.exact import HelstromClassifier
 from ..estimators.simulated import AerHelstromClassifier
 from ..estimators.validation import draw_seed
-from ..maths.dense import register_qubits
-from ..maths.density import half_trace_norm
-from ..maths.goodness import counts_p_value
+from ..maths.bases.symmetric import SymmetricBasis
 from ..maths.linalg import eigh, matmul
-from ..maths.measurement import NULL_TOLERANCE
+from ..maths.measurements.density import half_trace_norm
+from ..maths.measurements.measurement import NULL_TOLERANCE
 from ..maths.memory import row_blocks
-from ..maths.shots import flip_probability
-from ..maths.symmetric import SymmetricBasis
+from ..maths.states.products import register_qubits
+from ..maths.statistics.goodness import counts_p_value
+from ..maths.statistics.shots import flip_probability
 from .report import FALSE_ALARM_RATE, TOLERANCE, CrossCheckReport, Departure
 from .twins import accuracy, class_indices, exact_twin
 

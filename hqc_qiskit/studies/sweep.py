@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from ..circuits.device import as_device, depolarizing_noise
+from ..circuits.devices.device import as_device, depolarizing_noise
 from ..estimators.simulated import AerHelstromClassifier
 from ..estimators.validation import COUNT, check_parameter, distinct_values, draw_seed
 from ..maths.memory import row_blocks
-from ..maths.shots import expected_accuracy, flip_probability, shots_needed
+from ..maths.statistics.shots import expected_accuracy, flip_probability, shots_needed
 from .parallel import run_tasks
 from .twins import accuracy, class_indices, exact_twin
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..estimators.exact import HelstromClassifier
 from ..estimators.simulated import AerHelstromClassifier
-from ..maths.shots import score_weights
+from ..maths.statistics.shots import score_weights
 
 
 def exact_twin(estimator: Any) -> HelstromClassifier:

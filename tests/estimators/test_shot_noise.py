@@ -9,7 +9,7 @@ from qiskit_aer.primitives import SamplerV2
 from scipy.stats import binom, chi2
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths import sequential
+from hqc_qiskit.maths.statistics import sequential
 from tests.oracle import blobs
 
 X, Y, ROWS = blobs(60, 2)

@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits import experiment, training
-from hqc_qiskit.maths.goodness import counts_p_value
+from hqc_qiskit.maths.statistics.goodness import counts_p_value
 from tests.oracle import CASES, blobs
 
 X, Y, ROWS = blobs(120, 2)

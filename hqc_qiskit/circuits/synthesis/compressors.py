@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ...maths.symmetric import SymmetricBasis
+from ...maths.bases.symmetric import SymmetricBasis
 from .dilation import qubits_for
 from .fitting import fit_all_to_all
 from .gates import Gate, count_cz, placed, transform

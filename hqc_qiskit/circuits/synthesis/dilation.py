@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ...maths.linalg import matmul, real_if_close
-from ...maths.measurement import Measurement
+from ...maths.measurements.measurement import Measurement
 from ...maths.memory import require_memory
 from .tables import balanced
 

@@ -9,7 +9,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.synthesis import OneQubitEulerDecomposer, qs_decomposition
 
 from ...maths.linalg import matmul
-from ...maths.measurement import Measurement
+from ...maths.measurements.measurement import Measurement
 from .compiled import CompiledMeasurement
 from .dilation import dilate, n_strings_needed, polished, qubits_for
 from .multiplexor import gray_code_steps

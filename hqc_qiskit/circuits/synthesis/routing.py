@@ -7,7 +7,7 @@ import numpy as np
 from qiskit.transpiler import CouplingMap
 from qiskit.transpiler.passes import SabreSwap
 
-from ...maths.symmetric import SymmetricBasis
+from ...maths.bases.symmetric import SymmetricBasis
 from .compressors import Compressor, cheapest_by_width, compressors, known
 from .gates import Gate, Pair, count_cz, cz, move, placed, ry, swap, to_circuit, transform
 from .known_compressors import ON_A_LINE

@@ -6,9 +6,9 @@ import numpy as np
 from qiskit import QuantumCircuit
 from threadpoolctl import ThreadpoolController
 
-from ...maths.measurement import Measurement
+from ...maths.bases.symmetric import SymmetricBasis
+from ...maths.measurements.measurement import Measurement
 from ...maths.memory import require_memory
-from ...maths.symmetric import SymmetricBasis
 from .compiled import CompiledMeasurement
 from .compressors import compressors
 from .cosine_sine import MAX_GATES

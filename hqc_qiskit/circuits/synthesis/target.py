@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ...maths.linalg import matmul
-from ...maths.measurement import Measurement
+from ...maths.measurements.measurement import Measurement
 from .dilation import completed, polished
 
 

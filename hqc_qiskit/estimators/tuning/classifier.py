@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils.validation import check_is_fitted
 
-from ...maths.solvers import TrainingSet
+from ...maths.centroids.solvers import TrainingSet
 from ..exact import HelstromClassifier
 from ..validation import (
     COUNT,

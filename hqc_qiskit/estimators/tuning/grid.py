@@ -7,11 +7,11 @@ from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
-from ...maths.dense import circuit_qubits
+from ...maths.bases.symmetric import symmetric_dimension
+from ...maths.centroids.solvers import TrainingSet
 from ...maths.linalg import distinct_rows
 from ...maths.memory import memory_limit
-from ...maths.solvers import TrainingSet
-from ...maths.symmetric import symmetric_dimension
+from ...maths.states.products import circuit_qubits
 from ..validation import check_parameter
 from .leave_one_out import PARAMETERS
 from .scales import feature_scales

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...maths.encoding import Encoder
-from ...maths.leave_one_out import left_out_decisions
-from ...maths.solvers import Solution, TrainingSet
+from ...maths.centroids.solvers import Solution, TrainingSet
+from ...maths.measurements.leave_one_out import left_out_decisions
+from ...maths.states.encoding import Encoder
 from ..exact import HelstromClassifier
 from ..validation import check_parameters, check_training_set
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...maths.encoding import fit_encoder
+from ...maths.centroids.solvers import TrainingSet
 from ...maths.linalg import matmul
-from ...maths.solvers import TrainingSet
+from ...maths.states.encoding import fit_encoder
 
 # Stopping early keeps the scales near 1 unless the rows speak clearly.
 _STEPS = 10

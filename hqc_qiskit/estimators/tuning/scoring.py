@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
-from ...maths.leave_one_out import RESOLUTION
-from ...maths.solvers import TrainingSet
+from ...maths.centroids.solvers import TrainingSet
+from ...maths.measurements.leave_one_out import RESOLUTION
 
 Scoring = str | Callable[..., float] | None
 Score = Callable[[np.ndarray, TrainingSet], float]

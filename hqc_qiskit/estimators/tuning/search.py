@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from ...maths.solvers import TrainingSet
+from ...maths.centroids.solvers import TrainingSet
 from .grid import Params
 from .leave_one_out import Candidate
 from .scoring import Score

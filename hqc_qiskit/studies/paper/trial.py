@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import StratifiedShuffleSplit
 from threadpoolctl import threadpool_limits
 
-from ...maths.dense import register_qubits
+from ...maths.states.products import register_qubits
 from ..datasets import Dataset
 from .contenders import INNER_FOLDS, SIMULATED_QUBIT_LIMIT, Contender
 from .metrics import confusion_counts, measure

@@ -9,7 +9,7 @@ from scipy.ndimage import zoom
 from scipy.stats import binom
 from sklearn.utils import check_consistent_length
 
-from ...maths.shots import flip_probability
+from ...maths.statistics.shots import flip_probability
 from .base import Display, measuring_step, plain
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from ...estimators.validation import distinct_values
 from ...maths.linalg import eigvalsh
-from ...maths.measurement import NULL_TOLERANCE
+from ...maths.measurements.measurement import NULL_TOLERANCE
 from .base import Display, measuring_step, plain
 
 if TYPE_CHECKING:

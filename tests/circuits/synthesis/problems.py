@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 from qiskit.quantum_info import Operator, Statevector
 
-from hqc_qiskit.maths.measurement import helstrom, pretty_good
-from hqc_qiskit.maths.symmetric import SymmetricBasis
+from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
+from hqc_qiskit.maths.measurements.measurement import helstrom, pretty_good
 
 
 def unit_rows(rng, n_rows, levels):

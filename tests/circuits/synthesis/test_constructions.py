@@ -13,7 +13,7 @@ from hqc_qiskit.circuits.synthesis.orthogonal import rotation_gates, selected_co
 from hqc_qiskit.circuits.synthesis.plans import exact_plans
 from hqc_qiskit.circuits.synthesis.target import Target
 from hqc_qiskit.circuits.synthesis.verification import evolve, realises_effects, realises_unitary
-from hqc_qiskit.maths.symmetric import SymmetricBasis
+from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
 from tests.circuits.synthesis.problems import Problem, tensor_powers, unit_rows
 
 

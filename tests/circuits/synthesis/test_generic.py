@@ -8,7 +8,7 @@ from qiskit.quantum_info import Operator
 from qiskit.synthesis import qs_decomposition
 
 from hqc_qiskit.circuits.synthesis import dilate, generic, synthesize_generic, synthesize_short
-from hqc_qiskit.maths.measurement import Measurement, helstrom, pretty_good
+from hqc_qiskit.maths.measurements.measurement import Measurement, helstrom, pretty_good
 from hqc_qiskit.maths.memory import LIMIT_VARIABLE
 from tests.circuits.synthesis.problems import Problem, effects_of, two_qubit_gates
 

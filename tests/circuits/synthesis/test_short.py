@@ -3,8 +3,8 @@ import pytest
 from qiskit.quantum_info import DensityMatrix
 
 from hqc_qiskit.circuits.synthesis import fitting, plans, synthesize_generic, synthesize_short
-from hqc_qiskit.maths.measurement import Measurement
-from hqc_qiskit.maths.symmetric import SymmetricBasis
+from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
+from hqc_qiskit.maths.measurements.measurement import Measurement
 from tests.circuits.synthesis.problems import Problem, two_qubit_gates
 
 EVEN = np.array([0.5, 0.5])

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .dense import tensor_power
-from .encoding import Encoder
+from ..bases.gram import GramBasis, factorise
+from ..bases.symmetric import SymmetricBasis, symmetric_dimension
+from ..linalg import distinct_rows, matmul, outer_sum
+from ..memory import format_count, memory_limit, require_memory, row_blocks
+from ..states.encoding import Encoder
+from ..states.products import tensor_power
 from .ensemble import Ensemble, MatrixEnsemble, RowEnsemble
-from .gram import GramBasis, factorise
-from .linalg import distinct_rows, matmul, outer_sum
-from .memory import format_count, memory_limit, require_memory, row_blocks
-from .symmetric import SymmetricBasis, symmetric_dimension
 
 Basis = SymmetricBasis | GramBasis
 

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .dense import paired_axes, register_qubits
-from .linalg import apply_per_axis, eigh, matmul, real_if_close
-from .memory import require_memory
-from .readout import inverse_confusions
-from .symmetric import SymmetricBasis, monomial_positions
+from ..bases.symmetric import SymmetricBasis, monomial_positions
+from ..linalg import apply_per_axis, eigh, matmul, real_if_close
+from ..memory import require_memory
+from ..states.products import paired_axes, register_qubits
+from ..statistics.readout import inverse_confusions
 
 _PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _PROJECTORS = np.array([(np.eye(2) + sign * pauli) / 2 for pauli in _PAULIS for sign in (1, -1)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .linalg import matmul
+from ..linalg import matmul
 
 
 def closeness(coordinates: np.ndarray, log_scale: np.ndarray, factor: np.ndarray) -> np.ndarray:

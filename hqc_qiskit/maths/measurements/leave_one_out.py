@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..centroids.ensemble import RowEnsemble
+from ..centroids.solvers import Solution, TrainingSet
+from ..linalg import distinct_rows, eigh, matmul
+from ..memory import row_blocks
 from .downdate import downdated_roots, downdated_signs
-from .ensemble import RowEnsemble
-from .linalg import distinct_rows, eigh, matmul
 from .measurement import NULL_TOLERANCE
-from .memory import row_blocks
-from .solvers import Solution, TrainingSet
 
 # Below this, a value's sign is quadrature error, which could even follow the row's own label.
 RESOLUTION = 1e-7

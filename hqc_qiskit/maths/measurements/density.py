@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .ensemble import MatrixEnsemble, discriminate, observable_of
-from .linalg import eigvalsh, real_if_close
+from ..centroids.ensemble import MatrixEnsemble, discriminate, observable_of
+from ..linalg import eigvalsh, real_if_close
 from .measurement import Projectors, bound_of_spectrum, helstrom
 
 _TOLERANCE = 1e-6

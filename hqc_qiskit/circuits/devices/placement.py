@@ -10,7 +10,7 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target, TranspilerError
 from qiskit_aer.noise import NoiseModel
 
-from .aer import Step
+from ..aer import Step
 from .device import Device
 from .layout import choose_qubits
 from .noise import Noise

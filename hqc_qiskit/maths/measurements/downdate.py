@@ -15,9 +15,9 @@ import math
 
 import numpy as np
 
-from .linalg import matmul
+from ..linalg import matmul
+from ..memory import row_blocks
 from .measurement import NULL_TOLERANCE
-from .memory import row_blocks
 
 # The rule's error is about exp(−π² / step).
 _STEP = 0.55

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from .dense import tensor_power
-from .linalg import matmul
-from .memory import row_blocks
+from ..linalg import matmul
+from ..memory import row_blocks
+from ..states.products import tensor_power
 
 _CACHED_NUMBERS = 2**14
 _EXACT_BLOCK = 1024

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .linalg import eigh, eigvalsh, lower_outer_sum, matmul, mirrored, outer_sum
-from .measurement import Measurement, bound_of_spectrum, helstrom, pretty_good
+from ..linalg import eigh, eigvalsh, lower_outer_sum, matmul, mirrored, outer_sum
+from ..measurements.measurement import Measurement, bound_of_spectrum, helstrom, pretty_good
 
 
 @dataclass(frozen=True)

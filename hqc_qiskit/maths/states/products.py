@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .linalg import matmul
-from .memory import format_count, require_memory, row_blocks
+from ..linalg import matmul
+from ..memory import format_count, require_memory, row_blocks
 
 
 def register_qubits(levels: int) -> int:

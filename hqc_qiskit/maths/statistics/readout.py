@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .linalg import apply_per_axis
+from ..linalg import apply_per_axis
 
 
 class VoteTable(NamedTuple):

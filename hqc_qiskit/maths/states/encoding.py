@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .linalg import eigh, matmul
-from .memory import require_memory, row_blocks
+from ..linalg import eigh, matmul
+from ..memory import require_memory, row_blocks
 
 # At length 1 the rows x and −x share a density matrix, and beyond it rows fold onto the far side.
 STANDARD_LENGTH = 0.5

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from .linalg import eigh, lower_outer_sum, matmul
+from ..linalg import eigh, lower_outer_sum, matmul
 
 # The computed sign of a smaller eigenvalue is rounding noise. Both paths share this tolerance.
 NULL_TOLERANCE = 1e-14

@@ -1,0 +1,1 @@
+"""A device's qubits, gates and noise, and circuits placed on it."""

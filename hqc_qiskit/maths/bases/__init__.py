@@ -1,0 +1,1 @@
+"""Orthonormal bases that give n copies of a state their coordinates."""

@@ -1,0 +1,1 @@
+"""Measurements that tell centroids apart."""

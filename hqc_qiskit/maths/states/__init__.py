@@ -1,0 +1,1 @@
+"""One register's states: from rows, and joined into products."""

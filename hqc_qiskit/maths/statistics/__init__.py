@@ -1,0 +1,1 @@
+"""Shots: their votes, their noise, and when there are enough."""
