@@ -2,11 +2,12 @@
 
 import json
 import os
+import weakref
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ...atomic import atomic_path
+from ...atomic import atomic_path, check_not_read_only, is_stream
 
 FORMAT_VERSION = 1
 _FORMAT_NAME = "hqc-qiskit benchmark"
@@ -41,16 +42,29 @@ class Record:
 
 
 class RecordFile:
-    """A JSON Lines file that only grows: a line with the format's version, then the records."""
+    """A JSON Lines file that only grows: a line with the format's version, then the records.
+
+    A pipe or a device gets the same lines, and has no earlier records to read.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        if not self.path.is_file() or not self.path.stat().st_size:
+        self._stream = None
+        header = _line({"format": _FORMAT_NAME, "version": FORMAT_VERSION})
+        if is_stream(self.path):
+            check_not_read_only(self.path)
+            # It stays open, because a pipe's reader stops when it is closed.
+            self._stream = self.path.open("wb", buffering=0)
+            weakref.finalize(self, self._stream.close)
+            self._stream.write(header)
+        elif not self.path.is_file() or not self.path.stat().st_size:
             with atomic_path(self.path) as scratch:
-                scratch.write_bytes(_line({"format": _FORMAT_NAME, "version": FORMAT_VERSION}))
+                scratch.write_bytes(header)
 
     def read(self) -> dict[str, Record]:
         """Return the latest record of each key."""
+        if self._stream:
+            return {}
         with self.path.open("rb") as file:
             self._check_header(file.readline())
             records = filter(None, map(_parse_record, file))
@@ -58,6 +72,10 @@ class RecordFile:
 
     def append(self, record: Record) -> None:
         """Add a record in a single write, so that several runs can share the file."""
+        if self._stream:
+            self._stream.write(_line(asdict(record)))
+            return
+        check_not_read_only(self.path)
         with self.path.open("ab+") as file:
             file.seek(-1, os.SEEK_END)
             # A run that was killed may have left half a line, which must not spoil this one.
