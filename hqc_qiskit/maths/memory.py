@@ -2,24 +2,60 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import psutil
 
 LIMIT_VARIABLE = "HQC_QISKIT_MEMORY_GB"
 BLOCK_NUMBERS = 2**20
-_HALF_OF_MEMORY = psutil.virtual_memory().total // 2
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+# The file that holds a group's cap, by controller: version 2 of cgroups names none.
+_CAP_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 def memory_limit() -> int:
-    """Bytes that one step may take: `HQC_QISKIT_MEMORY_GB`, or else half the machine's memory."""
+    """Bytes that one step may take: `HQC_QISKIT_MEMORY_GB`, or else half of the memory.
+
+    The memory is the least of the machine's, a container's cap, and what `ulimit` leaves.
+    """
     setting = os.environ.get(LIMIT_VARIABLE)
     if not setting:
-        return _HALF_OF_MEMORY
+        return min([_installed_memory(), *_room_under_ulimits()]) // 2
     try:
         return int(float(setting) * 1e9)
     except (ValueError, OverflowError):
         raise ValueError(f"{LIMIT_VARIABLE} must be a number, not {setting!r}.") from None
+
+
+@cache
+def _installed_memory() -> int:
+    """The machine's memory, or the lowest cap on this process's control group and those above."""
+    caps = [psutil.virtual_memory().total]
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents) if controller in _CAP_FILES else ():
+            # A container sees only some of these folders, and "max" stands for no cap.
+            with suppress(OSError, ValueError):
+                file = _CGROUP_ROOT / controller / folder / _CAP_FILES[controller]
+                caps.append(int(file.read_text()))
+    return min(caps)
+
+
+def _room_under_ulimits() -> Iterator[int]:
+    """What `ulimit -v` and `-d` leave. They count all that is mapped, such as the libraries."""
+    if sys.platform == "linux":
+        import resource
+
+        for kind, usage in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
+            cap, _ = resource.getrlimit(kind)
+            if cap != resource.RLIM_INFINITY:
+                yield max(0, cap - getattr(psutil.Process().memory_info(), usage))
 
 
 def format_count(count: int) -> str:
