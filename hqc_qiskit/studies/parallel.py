@@ -7,6 +7,8 @@ from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
+from ..maths.workers import ending_with_this_process
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -48,7 +50,9 @@ def run_tasks(
 
     from joblib import Parallel, delayed
 
-    parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
+    parallel = Parallel(
+        n_jobs=n_jobs, return_as="generator_unordered", **ending_with_this_process()
+    )
     return parallel(delayed(function)(task) for task in tasks)
 
 

@@ -1,10 +1,14 @@
 import math
 import os
 import socket
+import subprocess
 import sys
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
@@ -62,6 +66,30 @@ def test_joblib_uses_other_processes():
     results = dict(run_tasks(lambda task: (task, os.getpid()), range(4), n_jobs=2))
     assert sorted(results) == [0, 1, 2, 3]
     assert os.getpid() not in results.values()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_no_worker_outlives_a_killed_run():
+    code = (
+        "import time; from hqc_qiskit.studies.parallel import run_tasks\n"
+        "for _ in run_tasks(time.sleep, [0, 600], n_jobs=2): print(flush=True)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        children = psutil.Process(run.pid).children(recursive=True)
+        run.kill()
+        patience = time.monotonic() + 30
+        while (left := list(filter(is_alive, children))) and time.monotonic() < patience:
+            time.sleep(0.1)
+        for process in left:
+            process.kill()
+    assert len(children) >= 2
+    assert left == []
 
 
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])
