@@ -1,13 +1,17 @@
 """What a simulation runs on, and which of its stages are noisy."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
 from typing import Self, TypeAlias
 
+import numpy as np
 from qiskit.passmanager import BasePassManager
 from qiskit.primitives import BaseSamplerV2, StatevectorSampler
 from qiskit.providers import BackendV2
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
+
+from .snapshot import detached
 
 STAGES = ("training", "preparation", "measurement", "readout")
 
@@ -34,6 +38,9 @@ class Device:
     pass_manager : PassManager, optional
         Transpiles every circuit, and chooses the qubits. The default is optimisation level 1
         with a fixed seed.
+    idle_decay : bool, default=True
+        Let qubits relax while they wait, in a circuit scheduled as late as possible. It acts where
+        a backend with gate durations and lifetimes is simulated, and in the noisy stages only.
 
     Examples
     --------
@@ -47,6 +54,7 @@ class Device:
     mitigate_readout: bool = False
     qubits: Sequence[int] | None = None
     pass_manager: BasePassManager | None = None
+    idle_decay: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, Source):
@@ -60,7 +68,14 @@ class Device:
             )
         if self.is_sampler and set(self.noisy_stages) != set(STAGES):
             raise ValueError("A sampler runs whole circuits, so noisy_stages cannot be chosen.")
-        if isinstance(self.source, StatevectorSampler) and isinstance(self.source.seed, int):
+        for name in ("mitigate_readout", "idle_decay"):
+            if getattr(self, name) not in (True, False):
+                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        if not isinstance(self.pass_manager, BasePassManager | None):
+            raise ValueError(f"pass_manager must be a PassManager, not {self.pass_manager!r}.")
+        # Any seed but a generator, which moves on, starts the same stream for each row.
+        moving = np.random.Generator | np.random.BitGenerator | np.random.RandomState | None
+        if isinstance(self.source, StatevectorSampler) and not isinstance(self.source.seed, moving):
             raise ValueError(
                 "StatevectorSampler(seed=<int>) gives every row the same random shots. Pass it "
                 "seed=numpy.random.default_rng(<int>), or use Aer's SamplerV2."
@@ -68,12 +83,28 @@ class Device:
         if self.qubits is not None:
             if self.pass_manager is not None:
                 raise ValueError("Give qubits or pass_manager, not both: each chooses the layout.")
-            if len(set(self.qubits)) < len(self.qubits) or min(self.qubits, default=-1) < 0:
-                raise ValueError(f"qubits must be distinct and non-negative, not {self.qubits!r}.")
+            listed = list(self.qubits) if isinstance(self.qubits, Collection) else []
+            valid = {qubit for qubit in listed if isinstance(qubit, Integral) and int(qubit) >= 0}
+            if not listed or len(valid) < len(listed):
+                raise ValueError(
+                    f"qubits must be distinct and non-negative whole numbers, not {self.qubits!r}."
+                )
 
     @property
     def is_sampler(self) -> bool:
         return isinstance(self.source, BaseSamplerV2)
+
+    def snapshot(self) -> Self:
+        """A copy that later changes to the noise model, backend or lists do not reach.
+
+        A sampler and a pass manager are shared, not copied.
+        """
+        return replace(
+            self,
+            source=detached(self.source),
+            noisy_stages=tuple(self.noisy_stages),
+            qubits=None if self.qubits is None else tuple(self.qubits),
+        )
 
     def __repr__(self) -> str:
         name = type(self.source).__name__

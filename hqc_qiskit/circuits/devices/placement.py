@@ -1,178 +1,205 @@
 """From a logical circuit to the gates and channels that a device would apply."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.providers import BackendV2
 from qiskit.transpiler import Target, TranspilerError
-from qiskit_aer.noise import NoiseModel
 
 from ..aer import Step
 from .device import Device
+from .hardware import N_RATES, Hardware
 from .layout import choose_qubits
-from .noise import Noise
-from .targets import restrict, target_of, transpile_in_place
-
-
-class Placed(NamedTuple):
-    """A circuit on physical qubits, and where each logical qubit ends up."""
-
-    circuit: QuantumCircuit
-    final: list[int]
-
-
-@dataclass(frozen=True)
-class Program:
-    """A placed circuit on its active qubits alone, cut at its first barrier, with its noise."""
-
-    width: int
-    preparation: list[Step]
-    measurement: list[Step]
-    final: list[int]
-    confusions: list[np.ndarray]
-
-    @property
-    def method(self) -> str:
-        """The fastest of Aer's methods that is exact here."""
-        return "density_matrix" if self.is_noisy else "statevector"
-
-    @property
-    def is_noisy(self) -> bool:
-        misread = any(not np.array_equal(matrix, np.eye(2)) for matrix in self.confusions)
-        steps = self.preparation + self.measurement
-        return misread or any(step.operation.name == "superop" for step in steps)
-
-
-def backend_of(sampler: object) -> BackendV2 | None:
-    """A sampler's backend, if it shows one: some have an attribute, and some a method."""
-    backend = getattr(sampler, "backend", None)
-    return backend() if callable(backend) else backend
-
-
-def hardware_of(device: Device) -> NoiseModel | BackendV2 | None:
-    """What decides the gates and couplings. A sampler may not tell."""
-    if not device.is_sampler:
-        return device.source
-    aer_options = getattr(getattr(device.source, "options", None), "backend_options", {})
-    return backend_of(device.source) or aer_options.get("noise_model")
+from .managers import probe_coupling
+from .noise import Noise, noisy_program, require_noisy_name
+from .options import run_options
+from .patch import Patch, cut_patch
+from .program import Placed as Placed
+from .program import Program as Program
+from .schedule import Wait, schedule
+from .sources import backend_of as backend_of
+from .sources import hardware_of as hardware_of
+from .sources import repetition_delay
 
 
 class Placer:
-    """Transpiles all circuits of one model, so that its registers keep their qubits."""
+    """Transpiles all circuits of one model, so that its registers keep their qubits.
 
-    def __init__(self, device: Device | None, n_register_qubits: int) -> None:
+    `qubits` are those of a saved model, and take the place of the search for a layout.
+    """
+
+    def __init__(
+        self, device: Device | None, n_register_qubits: int, qubits: Sequence[int] | None = None
+    ) -> None:
         self.device = device
         self._n_register_qubits = n_register_qubits
-        self._patches: dict[int, tuple[Target, list[int], int] | None] = {}
+        self._saved = [] if qubits is None else [int(qubit) for qubit in qubits]
+        self._manager = device.pass_manager if device else None
+        self._options = self._find_options(device) if device else {}
+        self._patches: dict[int, Patch | None] = {}
+        self._couplings: dict[int, list[tuple[int, int]] | None] = {}
         self._noises: dict[tuple[int, ...], Noise] = {}
 
-    def _find_patch(self, width: int) -> tuple[Target, list[int], int] | None:
-        """The target for `width` qubits, their physical numbers, and the device's size."""
-        if self.device is None or self.device.pass_manager is not None:
+    def _find_options(self, device: Device) -> dict[str, Any]:
+        return run_options(device.source)
+
+    def _find_hardware(self, device: Device) -> Hardware | None:
+        source = hardware_of(device)
+        return None if source is None else Hardware(source)
+
+    @cached_property
+    def _hardware(self) -> Hardware | None:
+        return self._find_hardware(self.device) if self.device else None
+
+    def _choose(self, hardware: Hardware, target: Target, width: int) -> list[int]:
+        """The saved qubits, or the best. Ancillas come last, and do not move the registers."""
+        first = self._saved[:width]
+        if not first and width > self._n_register_qubits:
+            first = self._choose(hardware, target, self._n_register_qubits)
+        return first if len(first) == width else choose_qubits(hardware, target, width, first)
+
+    def _cut(self, hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
+        return cut_patch(hardware, target, qubits)
+
+    def _find_patch(self, width: int) -> Patch | None:
+        if self.device is None:
             return None
-        if (hardware := hardware_of(self.device)) is None:
-            if self.device.qubits is not None:
+        named = None if self.device.qubits is None else [int(q) for q in self.device.qubits]
+        if (hardware := self._hardware) is None:
+            if named:
                 raise ValueError("This sampler shows no backend: choose qubits by a pass_manager.")
             return None
-        qubits = None if self.device.qubits is None else list(self.device.qubits)
-        if qubits is not None and len(qubits) < width:
-            raise ValueError(f"The circuit needs {width} qubits, and Device names {len(qubits)}.")
-        needed = width if qubits is None else max(qubits) + 1
-        target = target_of(hardware, needed)
+        if named and len(named) < width:
+            raise ValueError(f"The circuit needs {width} qubits, and Device names {len(named)}.")
+        needed = max(named) + 1 if named else width
+        if not named and max(self._saved, default=0) >= hardware.target(needed).num_qubits:
+            needed = max(width, max(self._saved) + 1)
+        target = hardware.target(needed)
         if target.num_qubits < needed:
             raise ValueError(
                 f"The circuit needs {needed} qubits, and the device has {target.num_qubits}. "
                 "Use fewer copies or features, or a larger device."
             )
-        qubits = (qubits or choose_qubits(target, self._n_register_qubits, width))[:width]
-        patch = restrict(target, qubits)
-        if (coupling := patch.build_coupling_map()) and not coupling.is_connected():
+        qubits = named[:width] if named else self._choose(hardware, target, width)
+        patch = self._cut(hardware, target, qubits)
+        coupling = patch.target.build_coupling_map()
+        if width > 1 and coupling is not None and not coupling.is_connected():
             raise ValueError(f"The qubits {qubits} are not connected on this device.")
-        return patch, qubits, target.num_qubits
+        return patch
 
-    def _patch(self, width: int) -> tuple[Target, list[int], int] | None:
+    def _patch(self, width: int) -> Patch | None:
         if width not in self._patches:
             self._patches[width] = self._find_patch(width)
         return self._patches[width]
 
     def require_room(self) -> None:
         """Refuse a device that cannot hold the registers."""
-        self._patch(self._n_register_qubits)
+        self.physical_qubits(self._n_register_qubits)
 
-    def coupling(self) -> list[tuple[int, int]] | None:
-        """The couplings among the registers' qubits, or None if all pairs are or may be."""
-        width = self._n_register_qubits
-        patch = self._patch(width)
-        coupling = patch[0].build_coupling_map() if patch else None
-        edges = {(min(edge), max(edge)) for edge in coupling or ()}
-        return sorted(edges) if 0 < len(edges) < width * (width - 1) // 2 else None
+    def physical_qubits(self, width: int) -> list[int] | None:
+        """Where each of `width` logical qubits starts, or None if that is not ours to choose."""
+        patch = self._patch(width) if self._manager is None else None
+        return None if patch is None else list(patch.qubits)
+
+    def coupling(self, width: int | None = None) -> list[tuple[int, int]] | None:
+        """The couplings among the first `width` logical qubits, or None if all pairs are or may be.
+
+        By default these are the registers' qubits.
+        """
+        width = self._n_register_qubits if width is None else width
+        if width not in self._couplings:
+            every = set(combinations(range(width), 2))
+            patch = self._patch(width)
+            edges = patch.edges() if patch else None
+            if self._manager is not None and width > 2:
+                is_stated = self._hardware and self._hardware.own_target is not None
+                wanted = edges or (every if is_stated else pairwise(range(width)))
+                edges = probe_coupling(self._manager, width, list(wanted))
+            self._couplings[width] = sorted(edges) if edges and edges != every else None
+        return self._couplings[width]
+
+    def error_rates(self, width: int) -> np.ndarray:
+        """Six figures for each qubit, as `Hardware.rates` gives them, and zeros if none is known.
+
+        A pass manager may take any qubits, so there each has the mean over the whole device.
+        """
+        rates = np.zeros((width, N_RATES))
+        if hardware := self._hardware:
+            if (qubits := self.physical_qubits(width)) is not None:
+                rates[:] = hardware.rates(hardware.target(max(qubits) + 1), qubits)
+            else:
+                target = hardware.target(width)
+                rates[:] = hardware.rates(target, range(target.num_qubits)).mean(axis=0)
+        return rates.ravel()
 
     def place(self, circuit: QuantumCircuit) -> Placed:
         """Transpile `circuit` for the device."""
         width = circuit.num_qubits
         try:
-            if self.device is not None and self.device.pass_manager is not None:
-                placed = self.device.pass_manager.run(circuit)
-                return Placed(placed, _final_layout(placed, width))
-            if (patch := self._patch(width)) is None:
+            if self._manager is not None:
+                placed = Placed.of(self._manager.run(circuit), width)
+            elif patch := self._patch(width):
+                placed = patch.place(circuit)
+            else:
                 return Placed(circuit, list(range(width)))
-            target, qubits, size = patch
-            local = transpile_in_place(circuit, target)
         except TranspilerError as error:
             raise ValueError(f"The circuit does not fit the device: {error.message}") from error
-        placed = QuantumCircuit(size)
-        placed.add_register(*local.cregs)
-        placed.compose(local, qubits, inplace=True, copy=False)
-        return Placed(placed, [qubits[q] for q in _final_layout(local, width)])
+        if self.device and self.device.is_sampler and self._hardware and self._hardware.model:
+            # No program is made for a sampler, so its gates are checked here.
+            for name in {item.name for item in placed.circuit.data if len(item.qubits) == 2}:
+                if name != "barrier":
+                    require_noisy_name(self._hardware.model, name)
+        return placed
+
+    def _readout_times(self, placed: Placed, hardware: Hardware) -> dict[int, float]:
+        times = {qubit: hardware.duration("measure", (qubit,)) for qubit in placed.final}
+        return dict.fromkeys(placed.active, 0.0) | times
+
+    def duration(self, placed: Placed) -> float | None:
+        """The seconds that the circuit takes with its readout, if the device states durations."""
+        if (hardware := self._hardware) is None:
+            return None
+        steps = list(placed.steps())
+        is_read = any(step.operation.name == "measure" for step in steps)
+        ends = {} if is_read else self._readout_times(placed, hardware)
+        return schedule(steps, hardware, ends)[1] or None
+
+    def seconds_per_shot(self, placed: Placed) -> float | None:
+        """The duration, and the pause between shots: a sampler's own, or the backend's default."""
+        if self.device is None or (duration := self.duration(placed)) is None:
+            return None
+        return duration + repetition_delay(self.device)
+
+    def _timed_parts(self, placed: Placed) -> list[Sequence[Step | Wait]]:
+        """What comes before the first barrier and after it, with the waits if qubits decay."""
+        active = set(placed.active)
+        steps = [step for step in placed.steps() if active.intersection(step.qubits)]
+        names = [step.operation.name for step in steps]
+        cut = names.index("barrier") if "barrier" in names else len(steps)
+        parts = steps[:cut], steps[cut + 1 :]
+        hardware = self._hardware
+        if self.device and self.device.idle_decay and hardware and hardware.follows_target:
+            ends = dict.fromkeys(active, 0.0), self._readout_times(placed, hardware)
+            return [schedule(p, hardware, end)[0] for p, end in zip(parts, ends, strict=True)]
+        if "delay" in names:
+            raise ValueError(
+                "A scheduled circuit is simulated only on a backend, with idle_decay=True. Drop "
+                "the pass manager's scheduling, or pass Aer's SamplerV2 as the device."
+            )
+        return [[step for step in part if step.operation.name != "barrier"] for part in parts]
 
     def program(self, placed: Placed, stages: Sequence[str | None]) -> Program:
         """Add noise. The three `stages` name what is before the barrier, after it, and read."""
-        index = {wire: position for position, wire in enumerate(placed.circuit.qubits)}
-        parts: tuple[list[Step], list[Step]] = ([], [])
-        side = 0
-        for item in placed.circuit.data:
-            if item.name == "barrier":
-                side = 1
-            elif item.name == "delay":
-                raise ValueError(
-                    "Scheduled circuits are not simulated. Drop the pass manager's scheduling, "
-                    "or pass Aer's SamplerV2 as the device."
-                )
-            else:
-                parts[side].append(Step(item.operation, tuple(index[q] for q in item.qubits)))
-        used = {q for part in parts for step in part for q in step.qubits}
-        active = sorted(used.union(placed.final))
-        local = {physical: position for position, physical in enumerate(active)}
-        final = [local[q] for q in placed.final]
-        before, after, reading = (self._noise(stage, active) for stage in stages)
-
-        def with_noise(steps: list[Step], noise: Noise | None) -> list[Step]:
-            result = []
-            for operation, physical in steps:
-                qubits = tuple(local[q] for q in physical)
-                result.append(Step(operation, qubits))
-                if noise and (error := noise.after_gate(operation.name, qubits)):
-                    result.append(Step(error, qubits))
-            return result
-
-        measurement = with_noise(parts[1], after)
-        confusions = [np.eye(2)] * len(final)
-        if reading:
-            errors = [(reading.channel_of("measure", (q,)), (q,)) for q in final]
-            measurement += [Step(error, qubits) for error, qubits in errors if error]
-            confusions = reading.confusions(final)
-        return Program(len(active), with_noise(parts[0], before), measurement, final, confusions)
+        active = placed.active
+        noises = [self._noise(stage, active) for stage in stages]
+        return noisy_program(self._timed_parts(placed), active, placed.final, noises, self._options)
 
     def _noise(self, stage: str | None, active: list[int]) -> Noise | None:
-        if self.device is None or stage not in self.device.noisy_stages:
+        if not (self.device and self._hardware and stage in self.device.noisy_stages):
             return None
         if tuple(active) not in self._noises:
-            self._noises[tuple(active)] = Noise(hardware_of(self.device), active)
+            self._noises[tuple(active)] = Noise(self._hardware, active)
         return self._noises[tuple(active)]
-
-
-def _final_layout(circuit: QuantumCircuit, width: int) -> list[int]:
-    return circuit.layout.final_index_layout() if circuit.layout else list(range(width))
