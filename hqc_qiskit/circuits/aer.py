@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Instruction, Parameter, ParameterExpression
+from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 from qiskit_aer import AerError, AerSimulator
@@ -14,16 +14,11 @@ from qiskit_aer import AerError, AerSimulator
 from ..errors import SimulationError
 from ..maths.linalg import matmul
 from ..maths.memory import row_blocks
+from .steps import Step as Step
+from .steps import merged
 
 # In larger jobs each row costs more, in Aer and in Python's garbage collector.
 _MOST_ROWS = 512
-
-
-class Step(NamedTuple):
-    """A gate or a noise channel, and the qubits that it acts on."""
-
-    operation: Instruction
-    qubits: tuple[int, ...]
 
 
 @cache
@@ -46,7 +41,7 @@ class Template:
 
     def extend(self, steps: Sequence[Step]) -> None:
         wires = self.circuit.qubits
-        for operation, qubits in steps:
+        for operation, qubits in merged(steps):
             if operation.is_parameterized():
                 operation = operation.base_class(*map(self._plain, operation.params))
             elif operation.name not in _native_names():

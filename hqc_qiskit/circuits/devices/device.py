@@ -153,17 +153,22 @@ def depolarizing_noise(
     return None if model.is_ideal() else model
 
 
-def fake_backend(name: str) -> BackendV2:
-    """An offline snapshot of an IBM device, such as "manila", from qiskit-ibm-runtime."""
+def fake_backends() -> dict[str, type[BackendV2]]:
+    """The offline snapshots of IBM's devices, by name."""
     try:
         from qiskit_ibm_runtime import fake_provider
     except ImportError:
         raise ValueError("Fake devices need a package: pip install qiskit-ibm-runtime") from None
-    known = {
+    return {
         attribute.removeprefix("Fake").removesuffix("V2").lower(): kind
         for attribute, kind in vars(fake_provider).items()
         if isinstance(kind, type) and issubclass(kind, BackendV2)
     }
+
+
+def fake_backend(name: str) -> BackendV2:
+    """An offline snapshot of an IBM device, such as "manila", from qiskit-ibm-runtime."""
+    known = fake_backends()
     key = name.lower().removeprefix("fake").strip("_-").removesuffix("v2")
     if key not in known:
         raise ValueError(

@@ -134,7 +134,8 @@ class Hardware:
 
     @cached_property
     def _qubit_properties(self) -> list:
-        return (self.follows_target and self.target(1).qubit_properties) or []
+        target = self.own_target if self.follows_target else None
+        return (target and target.qubit_properties) or []
 
     def lifetimes(self, qubit: int) -> tuple[float, float]:
         """T1 and T2 in seconds. As in Aer, T2 is cut to the 2·T1 that physics allows."""

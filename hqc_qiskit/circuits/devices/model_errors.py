@@ -44,7 +44,7 @@ class ModelErrors:
     def __init__(self, model: NoiseModel) -> None:
         self.gates: dict[str, dict[Place | None, dict[str, Any]]] = defaultdict(dict)
         self.readouts: dict[Place | None, np.ndarray] = {}
-        self._sizes: dict[int, float] = {}
+        self._sizes: dict[str, float] = {}
         for error in model.to_dict()["errors"]:
             place = tuple(error["gate_qubits"][0]) if "gate_qubits" in error else None
             if error["type"] == "roerror":
@@ -56,6 +56,10 @@ class ModelErrors:
         """The chance of each reading (column) for each true bit (row)."""
         return self.readouts.get((qubit,), self.readouts.get(None, np.eye(2)))
 
+    def find(self, name: str, place: Place) -> dict[str, Any] | None:
+        places = self.gates.get(name, {})
+        return places.get(place, places.get(None))
+
     def error(self, name: str, place: Place) -> float:
         """The error rate as a backend would state it: the average infidelity of a gate.
 
@@ -63,11 +67,10 @@ class ModelErrors:
         hundred times faster than composing the channels of a whole device.
         """
         misread = 1 - self.confusion(place[0]).trace() / 2 if name == "measure" else 0.0
-        places = self.gates.get(name, {})
-        if (error := places.get(place, places.get(None))) is None:
+        if (error := self.find(name, place)) is None:
             return misread
-        if id(error) not in self._sizes:
+        if error["id"] not in self._sizes:
             terms = zip(error["probabilities"], error["instructions"], strict=True)
-            self._sizes[id(error)] = 1 - sum(p * math.prod(map(_fidelity, t)) for p, t in terms)
+            self._sizes[error["id"]] = 1 - sum(p * math.prod(map(_fidelity, t)) for p, t in terms)
         levels = 2 ** len(place)
-        return misread + self._sizes[id(error)] * levels / (levels + 1)
+        return misread + self._sizes[error["id"]] * levels / (levels + 1)

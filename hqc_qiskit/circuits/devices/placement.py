@@ -9,12 +9,12 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target, TranspilerError
 
-from ..aer import Step
+from ..steps import Step
 from .device import Device
 from .hardware import N_RATES, Hardware
 from .layout import choose_qubits
 from .managers import probe_coupling
-from .noise import Noise, noisy_program, require_noisy_name
+from .noise import noisy_program, require_noisy_name
 from .options import run_options
 from .patch import Patch, cut_patch
 from .program import Placed as Placed
@@ -41,7 +41,6 @@ class Placer:
         self._options = self._find_options(device) if device else {}
         self._patches: dict[int, Patch | None] = {}
         self._couplings: dict[int, list[tuple[int, int]] | None] = {}
-        self._noises: dict[tuple[int, ...], Noise] = {}
 
     def _find_options(self, device: Device) -> dict[str, Any]:
         return run_options(device.source)
@@ -193,13 +192,7 @@ class Placer:
 
     def program(self, placed: Placed, stages: Sequence[str | None]) -> Program:
         """Add noise. The three `stages` name what is before the barrier, after it, and read."""
-        active = placed.active
-        noises = [self._noise(stage, active) for stage in stages]
-        return noisy_program(self._timed_parts(placed), active, placed.final, noises, self._options)
-
-    def _noise(self, stage: str | None, active: list[int]) -> Noise | None:
-        if not (self.device and self._hardware and stage in self.device.noisy_stages):
-            return None
-        if tuple(active) not in self._noises:
-            self._noises[tuple(active)] = Noise(self._hardware, active)
-        return self._noises[tuple(active)]
+        noisy = self.device.noisy_stages if self.device else ()
+        sources = [self._hardware if stage in noisy else None for stage in stages]
+        parts = self._timed_parts(placed)
+        return noisy_program(parts, placed.active, placed.final, sources, self._options)

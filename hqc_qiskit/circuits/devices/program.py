@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit
 
-from ..aer import Step
+from ..steps import Step
 
 
 class Placed(NamedTuple):

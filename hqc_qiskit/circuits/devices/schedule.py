@@ -7,7 +7,7 @@ from typing import NamedTuple
 from qiskit.circuit import Delay
 from qiskit.utils import apply_prefix
 
-from ..aer import Step
+from ..steps import Step
 from .hardware import Hardware
 
 # Sums of durations differ by rounding, and no device resolves a picosecond.
@@ -24,7 +24,7 @@ def _seconds(step: Step, hardware: Hardware) -> float:
     if not isinstance(operation, Delay):
         return hardware.duration(operation.name, step.qubits)
     if operation.unit == "dt":
-        return operation.duration * (hardware.target(1).dt or 0.0)
+        return operation.duration * ((hardware.own_target and hardware.own_target.dt) or 0.0)
     return apply_prefix(operation.duration, operation.unit)
 
 

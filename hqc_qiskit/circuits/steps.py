@@ -1,0 +1,87 @@
+"""Gates and channels in sequence, and fewer of them that do the same."""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from qiskit.circuit import Gate, Instruction
+from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Operator
+
+
+class Step(NamedTuple):
+    """A gate or a noise channel, and the qubits that it acts on."""
+
+    operation: Instruction
+    qubits: tuple[int, ...]
+
+
+def channel(matrix: np.ndarray) -> Instruction:
+    """Aer's instruction for a superoperator. It need not preserve the trace."""
+    return Instruction("superop", (len(matrix).bit_length() - 1) // 2, 0, [matrix])
+
+
+def _is_fixed(operation: Instruction) -> bool:
+    known = isinstance(operation, Gate) or operation.name == "superop"
+    return known and not operation.is_parameterized()
+
+
+def _on_pair(matrix: np.ndarray, is_second: bool) -> np.ndarray:
+    """One qubit's unitary or superoperator, on the first or the second qubit of a pair."""
+    one = np.eye(len(matrix))
+    high, low = (matrix, one) if is_second else (one, matrix)
+    if len(matrix) == 2:
+        return np.kron(high, low)
+    # A superoperator's index has the column's bits above the row's, so the two interleave.
+    shape = (2, 2, 2, 2)
+    return np.einsum("abcd,efgh->aebfcgdh", high.reshape(shape), low.reshape(shape)).reshape(16, 16)
+
+
+def _product(steps: list[Step], qubits: tuple[int, ...]) -> Step:
+    """One step for several on `qubits`: a unitary, unless there is a channel among them."""
+    if len(steps) == 1:
+        return steps[0]
+    is_noisy = any(step.operation.name == "superop" for step in steps)
+    matrices = []
+    for operation, own in steps:
+        if operation.name == "superop":
+            matrix = operation.params[0]
+        else:
+            matrix = Operator(operation).data
+            matrix = np.kron(matrix.conj(), matrix) if is_noisy else matrix
+        matrices.append(matrix if own == qubits else _on_pair(matrix, own[0] == qubits[1]))
+    total = reduce(np.matmul, reversed(matrices))
+    return Step(channel(total) if is_noisy else UnitaryGate(total, check_input=False), qubits)
+
+
+def merged(steps: Iterable[Step]) -> Iterator[Step]:
+    """The same map in fewer steps, since Aer pays for each step in each row.
+
+    Runs of fixed one-qubit steps become one. A noisy two-qubit gate, its channel and the runs
+    before them become one too. Two-qubit gates are never joined with each other.
+    """
+    runs: dict[int, list[Step]] = {}
+    pending = list(steps)[::-1]
+
+    def ended(qubits: Iterable[int]) -> list[Step]:
+        return [_product(runs.pop(qubit), (qubit,)) for qubit in qubits if qubit in runs]
+
+    while pending:
+        step = pending.pop()
+        if len(step.qubits) == 1 and _is_fixed(step.operation):
+            runs.setdefault(step.qubits[0], []).append(step)
+        elif pending and _is_noisy_pair(step, pending[-1]):
+            yield _product([*ended(step.qubits), step, pending.pop()], step.qubits)
+        else:
+            yield from ended(step.qubits)
+            yield step
+    yield from ended(list(runs))
+
+
+def _is_noisy_pair(first: Step, second: Step) -> bool:
+    """Whether these are a fixed two-qubit gate and its channel, in either order."""
+    if len(first.qubits) != 2 or first.qubits != second.qubits:
+        return False
+    operations = first.operation, second.operation
+    return all(map(_is_fixed, operations)) and sum(op.name == "superop" for op in operations) == 1
