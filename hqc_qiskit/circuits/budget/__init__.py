@@ -1,0 +1,14 @@
+"""The best measurement that a given number of two-qubit gates can make on a device's edges."""
+
+from .centroids import fit_to_centroids
+from .outcomes import outcome_amplitudes, outcome_probabilities
+from .rows import fit_to_rows
+from .table import refit_table
+
+__all__ = [
+    "fit_to_centroids",
+    "fit_to_rows",
+    "outcome_amplitudes",
+    "outcome_probabilities",
+    "refit_table",
+]

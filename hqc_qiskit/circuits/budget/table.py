@@ -1,0 +1,121 @@
+"""The vote table: each bit string's share of each class, chosen for a majority of many shots."""
+
+import numpy as np
+from scipy.special import entr
+
+from .fitting import descend
+from .network import product
+
+# The ridge weighs as much as this many rows. Small sets gain from more, and large ones from less.
+_RIDGE_ROWS = 2.5
+# A handful of rows must not be outweighed by the ridge.
+_EXTRA_ROWS = 20
+# A string's parameters have length 3/√strings. One string holds little of a row, so its shares
+# must move further than an angle does in the same step.
+_PARAMETER_SCALE = 3.0
+# A share of exactly zero has no gradient, so a start gives up this much to even shares.
+_THAW = 0.1
+_REFIT_STEPS = 100
+# A table that differs from even shares by less than this holds only rounding error.
+_FLAT = 1e-9
+
+
+class MarginLoss:
+    """margin · Σᵢ cross-entropy(softmax(pᵢ / margin), targetsᵢ) + ridge · Σ (shares − even)².
+
+    The second sum is the effects' squared distance from a blind guess, whatever the circuit. The
+    table's parameters are square roots of unnormalised shares, so any values make a valid table.
+    """
+
+    def __init__(self, targets: np.ndarray, margin: float, n_strings: int) -> None:
+        if not 0 < margin < np.inf:
+            raise ValueError(f"margin must be a positive number, not {margin}.")
+        if not (np.isfinite(targets).all() and (targets >= 0).all() and targets.any()):
+            raise ValueError("The targets must be finite, not negative, and not all zero.")
+        # Classes come first, as NumPy is slow along a short last axis.
+        self._targets = np.ascontiguousarray(targets.T / targets.sum(), dtype=float)
+        self._weights, self._margin = self._targets.sum(axis=0), margin
+        self._shape = (targets.shape[1], n_strings)
+        # The perplexity of the weights is the number of rows, if all weigh the same.
+        n_rows = np.exp(entr(self._weights).sum())
+        self.ridge = _RIDGE_ROWS / (n_rows + _EXTRA_ROWS) / (1 + margin)
+
+    def parameters(self, table: np.ndarray) -> np.ndarray:
+        """A start near `table`."""
+        thawed = (1 - _THAW) * table + _THAW / table.shape[1]
+        return _PARAMETER_SCALE * np.sqrt(thawed / len(table)).T.ravel()
+
+    def _shares(self, parameters: np.ndarray) -> np.ndarray:
+        squares = parameters.reshape(self._shape) ** 2
+        return squares / squares.sum(axis=0)
+
+    def contrasts(self, parameters: np.ndarray) -> np.ndarray:
+        """Each later class's shares less the first's, shape (classes − 1, strings)."""
+        shares = self._shares(parameters)
+        return shares[1:] - shares[0]
+
+    def table(self, parameters: np.ndarray) -> np.ndarray:
+        """The table, stretched away from even shares as far as it stays valid.
+
+        That changes no exact label, and wins back the lead over shot noise that the ridge took.
+        """
+        shares = self._shares(parameters).T
+        even, least = 1 / shares.shape[1], shares.min()
+        if even - least < _FLAT:
+            return np.full_like(shares, even)
+        return (shares - least) / (shares - least).sum(axis=1, keepdims=True)
+
+    def entropy(self, leads: np.ndarray) -> tuple[float, np.ndarray]:
+        """The first term and its gradient, for each row's leads over the first class."""
+        scores = np.zeros(self._targets.shape)
+        np.divide(leads, self._margin, out=scores[1:])
+        scores -= scores.max(axis=0)
+        odds = np.exp(scores)
+        totals = odds.sum(axis=0)
+        value = (self._weights * np.log(totals)).sum() - (self._targets * scores).sum()
+        return self._margin * value, odds[1:] * (self._weights / totals) - self._targets[1:]
+
+    def penalised(
+        self, parameters: np.ndarray, entropy: float, by_contrast: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The loss and its gradient by the parameters, from the first term and its gradient."""
+        roots, shares = parameters.reshape(self._shape), self._shares(parameters)
+        uneven = shares - 1 / len(shares)
+        by_share = 2 * self.ridge * uneven
+        by_share[1:] += by_contrast
+        by_share[0] -= by_contrast.sum(axis=0)
+        by_share -= (shares * by_share).sum(axis=0)
+        by_root = 2 * roots / (roots**2).sum(axis=0) * by_share
+        return entropy + self.ridge * (uneven**2).sum(), by_root.ravel()
+
+
+def refit_table(
+    outcomes: np.ndarray, targets: np.ndarray, margin: float, start: np.ndarray
+) -> np.ndarray:
+    """The best vote table for the bit strings that the rows really give.
+
+    Noise mostly hurts by shifting the boundary, which this undoes. The problem is convex.
+
+    Parameters
+    ----------
+    outcomes : ndarray of shape (rows, strings)
+        Each row's probabilities or frequencies.
+    targets : ndarray of shape (rows, classes)
+        Each row's weight in each class.
+    start : ndarray of shape (strings, classes)
+        The table to start from.
+    """
+    if outcomes.shape != (len(targets), len(start)) or start.shape[1] != targets.shape[1]:
+        raise ValueError(
+            f"Outcomes of shape {outcomes.shape} do not fit targets of shape {targets.shape} "
+            f"and a table of shape {start.shape}."
+        )
+    if not np.allclose(outcomes.sum(axis=1), 1, atol=1e-4):
+        raise ValueError("Each row's outcomes must be probabilities or frequencies that sum to 1.")
+    loss, outcomes = MarginLoss(targets, margin, len(start)), np.ascontiguousarray(outcomes, float)
+
+    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        entropy, by_lead = loss.entropy(product(loss.contrasts(parameters), outcomes.T))
+        return loss.penalised(parameters, entropy, product(by_lead, outcomes))
+
+    return loss.table(descend(objective, loss.parameters(start), _REFIT_STEPS).x)
