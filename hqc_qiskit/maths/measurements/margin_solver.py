@@ -1,0 +1,81 @@
+"""The margin measurement: the best one for a majority of many shots."""
+
+import numpy as np
+import scipy.linalg
+from scipy.special import entr
+
+from ..linalg import matmul
+from ..memory import require_memory
+from .margin_objectives import MarginProblem, SoftHelstrom, StackedFactors
+from .newton import minimise
+from .row_states import RowStates
+
+# This leaves probabilities within 1e-9 of the optimum's, and on real data within 1e-10.
+FIT_TOLERANCE = 3e-9
+# Within about 0.002, which is enough to rank candidates, in a third of the time.
+SEARCH_TOLERANCE = 0.1
+
+# The ridge weighs as much as this many rows. From 1 to 4 real data hardly cares.
+_RIDGE_ROWS = 3
+# A few distinct rows may stand for thousands, and must not be outweighed by the ridge.
+_EXTRA_ROWS = 100
+# Below these the steps crawl, as the problem turns into a bare semidefinite program.
+_LEAST_RIDGE_OF_TWO, _LEAST_RIDGE_OF_MANY = 1e-10, 1e-5
+# The rounding error of a gradient, as a share of its largest terms.
+_GRADIENT_ROUNDING = 2e-15
+# Copies held at once, of the rows and of the effects.
+_ROW_COPIES, _EFFECT_COPIES = 4, 20
+
+
+def margin_ridge(targets: np.ndarray, margin: float) -> float:
+    """The ridge ε. It falls with the number of rows, and fades in Helstrom's limit.
+
+    Rows are counted by the perplexity of their weights, which is their number if all weigh the
+    same, and does not see the weights' scale or rows without weight.
+    """
+    n_rows = np.exp(entr(targets.sum(axis=1) / targets.sum()).sum())
+    least = _LEAST_RIDGE_OF_TWO if targets.shape[1] == 2 else _LEAST_RIDGE_OF_MANY
+    return max(least, float(_RIDGE_ROWS / (n_rows + _EXTRA_ROWS) / (1 + margin)))
+
+
+def margin_factors(
+    coordinates: np.ndarray,
+    targets: np.ndarray,
+    margin: float,
+    owners: np.ndarray | None = None,
+    *,
+    tolerance: float = FIT_TOLERANCE,
+) -> list[np.ndarray]:
+    """A factor F_c for each of K classes, whose effects E_c = F_c F_c† sum to a projector.
+
+    With t the `targets`, m the `margin` and p_ic = tr(ρ_i E_c), the effects minimise
+
+        −m Σ_ic t_ic ln softmax(p_i / m)_c − 4ε K^(−3/2) Σ_c tr √E_c.
+
+    The second term is a ridge, close to (ε/2) Σ_c ‖E_c − 1/K‖². It makes the optimum unique,
+    and shares evenly what no row reaches.
+
+    The rows of `coordinates` are state vectors, and `targets` holds each state's weight in each
+    class. With `owners`, ρ_i is instead Σ x_j x_j† over the rows j with `owners[j] == i`.
+    """
+    (n_rows, dimension), n_classes = coordinates.shape, targets.shape[1]
+    dtype, size = np.result_type(coordinates, np.float64), min(n_rows, dimension)
+    require_memory(
+        dtype.itemsize * (_ROW_COPIES * coordinates.size + _EFFECT_COPIES * n_classes * size**2),
+        f"The margin measurement of {n_rows:,} states in {dimension:,} dimensions",
+        "Use fewer copies, features or rows.",
+    )
+    coordinates = coordinates.astype(dtype, copy=False)
+    if n_rows < dimension:
+        span, inside = scipy.linalg.qr(coordinates.T, mode="economic")
+        factors = margin_factors(inside.T, targets, margin, owners, tolerance=tolerance)
+        return [matmul(span, factor) for factor in factors]
+
+    states = RowStates(coordinates, np.arange(n_rows) if owners is None else owners, len(targets))
+    ridge = margin_ridge(targets, margin)
+    problem = MarginProblem(states, np.ascontiguousarray(targets.T) / targets.sum(), margin, ridge)
+    tolerance = max(tolerance, _GRADIENT_ROUNDING * np.sqrt(size) * (1 + 1 / margin) / ridge)
+    identity = np.eye(dimension, dtype=dtype)
+    if n_classes == 2:
+        return minimise(SoftHelstrom(problem, 0 * identity), tolerance).factors()
+    return minimise(StackedFactors(problem, np.tile(identity, n_classes)), tolerance).factors()

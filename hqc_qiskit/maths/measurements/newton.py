@@ -1,0 +1,89 @@
+"""Newton's method with conjugate gradients, for objectives on matrices.
+
+SciPy's minimisers judge each step by the objective, whose rounding stops them about 1e-8 from
+the optimum, and they cannot move on a curved set. This one goes on by the gradient.
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+Curvature = Callable[[np.ndarray], np.ndarray]
+
+_MOST_STEPS = 300
+_MOST_PRODUCTS = 500
+_MOST_HALVINGS = 30
+# Curvatures are in single precision, so a step cannot gain more digits than this.
+_FINEST_SOLVE = 1e-4
+_ROUGHEST_SOLVE = 0.3
+# The share of the promised decrease that a step must deliver.
+_SUFFICIENT = 0.1
+# A smaller relative change of the objective is rounding.
+_ROUNDING = 1e-13
+
+
+class Point(Protocol):
+    """An objective at one point, in coordinates where its curvature is about 1 or more."""
+
+    value: float
+
+    def gradient(self) -> np.ndarray: ...
+
+    def curvature(self) -> Curvature: ...
+
+    def moved(self, step: np.ndarray) -> Self: ...
+
+
+P = TypeVar("P", bound=Point)
+
+
+def inner(left: np.ndarray, right: np.ndarray) -> float:
+    """Re tr(left† right), without waking NumPy's BLAS."""
+    return float(np.einsum("ij,ij->", left.conj(), right).real)
+
+
+def _newton_step(curvature: Curvature, gradient: np.ndarray, goal: float) -> np.ndarray:
+    """Solve curvature(step) = −gradient to a residual of `goal`, or until it curves down."""
+    step, residual = np.zeros_like(gradient), -gradient
+    direction, squared = residual, inner(residual, residual)
+    for done in range(_MOST_PRODUCTS):
+        bent = curvature(direction)
+        bend = inner(direction, bent)
+        if bend <= 0:
+            return step if done else direction
+        step += squared / bend * direction
+        residual = residual - squared / bend * bent
+        previous, squared = squared, inner(residual, residual)
+        if squared <= goal**2:
+            break
+        direction = residual + squared / previous * direction
+    return step
+
+
+def minimise(point: P, tolerance: float) -> P:
+    """Go downhill from `point` until the gradient's norm is at most `tolerance`."""
+    for _ in range(_MOST_STEPS):
+        gradient = point.gradient()
+        size = math.sqrt(inner(gradient, gradient))
+        if size <= tolerance:
+            return point
+        share = min(_ROUGHEST_SOLVE, max(math.sqrt(size), _FINEST_SOLVE))
+        step = _newton_step(point.curvature(), gradient, max(share * size, tolerance / 2))
+        allowed = point.value + _ROUNDING * abs(point.value)
+        for _ in range(_MOST_HALVINGS):
+            trial = point.moved(step)
+            if trial.value <= allowed + _SUFFICIENT * inner(gradient, step):
+                break
+            step /= 2
+        else:
+            break
+        point = trial
+    warnings.warn(
+        f"Training the measurement stopped at a gradient of {size:.1e}, short of {tolerance:.1e}. "
+        "The measurement is valid, but may not be the best. A larger margin converges sooner.",
+        stacklevel=2,
+    )
+    return point
