@@ -1,10 +1,17 @@
 """The record that every source of data returns."""
 
+import gzip
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+BROKEN_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
+# The options as messages name them.
+TARGET = "--target (target= in Python)"
+DROP = "--drop COL (drop= in Python)"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,20 +1,20 @@
 """Deciding what a data argument names."""
 
 import os
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
 from .builtin import BUILTIN_NAMES, load_builtin
-from .dataset import Dataset
-from .files import load_file
+from .dataset import DROP, TARGET, Dataset
 from .penn import cache_folder, is_pmlb_name, load_pmlb, pmlb_names
-from .table import folded
 
 
 def load_dataset(
     source: str | os.PathLike[str],
     *,
-    target: str | None = None,
+    target: str | int | None = None,
+    drop: Iterable[str | int] | str | int | None = None,
     data_dir: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """Load a classification data set.
@@ -24,10 +24,13 @@ def load_dataset(
     source : str or path
         A built-in name ("breast_cancer", "iris", "wine", "digits", "moons" or "gaussian"), the
         name of a set in the Penn Machine Learning Benchmarks (PMLB), or a file: delimited text,
-        which may be gzipped, or a workbook.
-    target : str, optional
-        The file's label column. By default it is the one named "target", "class" or "label", or
-        else a last column named "y", or else the only column of text.
+        ARFF or a workbook, which may be gzipped.
+    target : str or int, optional
+        The file's label column: its name, or its number counted from 1. By default it is the one
+        named "target", "class" or "label", or a last column named "y", or else the one column
+        that looks like labels. If there is doubt, the error lists the likely columns.
+    drop : list of str or int, optional
+        Columns of the file to leave out, by name or by number.
     data_dir : str or path, optional
         The cache folder for PMLB. By default, the ``HQC_QISKIT_DATA`` environment variable, or
         else a folder in the user's cache.
@@ -47,16 +50,25 @@ def load_dataset(
     >>> print(load_dataset("breast_cancer").describe())
     breast_cancer: 569 rows, 30 features, 2 classes in 'target' ('benign': 357, 'malignant': 212)
     """
+    target = None if target is None else str(target)
+    drop = [] if drop is None else drop
+    dropped = list(map(str, [drop] if isinstance(drop, str | int) else drop))
     if not isinstance(source, str) or _names_file(source):
-        return load_file(Path(source).expanduser(), target)
+        from .files import load_file
+
+        path = Path(source).expanduser()
+        try:
+            return load_file(path, target, dropped)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
 
     folder = cache_folder(data_dir)
     if source not in BUILTIN_NAMES and not is_pmlb_name(source, folder):
         raise ValueError(_unknown_name_message(source, folder))
-    if target is not None and folded(target) != "target":
+    if dropped or (target is not None and target.strip().casefold() != "target"):
         raise ValueError(
-            f"The labels of {source} are fixed, so {target!r} cannot be its target. "
-            "Leave out --target, which is for files."
+            f"The columns of {source} are fixed. "
+            f"Leave out {DROP if dropped else TARGET}, which is for files."
         )
     return load_builtin(source) if source in BUILTIN_NAMES else load_pmlb(source, folder)
 

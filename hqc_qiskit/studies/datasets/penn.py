@@ -2,19 +2,35 @@
 
 import gzip
 import os
+from http import HTTPStatus
 from pathlib import Path
 
 import numpy as np
 
-from ...atomic import atomic_path
-from .cells import BROKEN_GZIP
-from .dataset import Dataset, counted
+from .dataset import BROKEN_GZIP, DROP, Dataset, counted
 
-# The paper's sets as they stood when it was written. PMLB has since replaced titanic.
-PINNED_URL = (
-    "https://raw.githubusercontent.com/EpistasisLab/pmlb/"
-    "d8b0e551596bdb2d204e584df5c3c138e1757ed6/datasets/classification"
+# The files are in Git LFS, which only this form of address resolves.
+URL = "https://github.com/EpistasisLab/pmlb/raw/{revision}/datasets/"
+# This tag has every set in the index of the pmlb package. Later, some were renamed or replaced.
+TAG = "v1.0.1.post3"
+# The classification sets that were added after the tag, and are on the branch master only.
+NEWER_NAMES = (
+    "auto_insurance_symboling",
+    "breast_cancer_wisconsin_diagnostic",
+    "breast_cancer_wisconsin_original",
+    "congressional_voting_records",
+    "contraceptive_method",
+    "credit_approval_australia",
+    "credit_approval_germany",
+    "heart_disease_cleveland",
+    "heart_disease_hungarian",
+    "heart_disease_va_long_beach",
+    "heart_disease_zurich",
+    "horse_colic_lesion_type",
+    "horse_colic_outcome",
+    "horse_colic_surgery",
 )
+# The paper's sets as they stood when it was written.
 PINNED_SHA256 = {
     "banana": "f3ade821f9a0caebdd8b244319e66932c4b453ade027f42f86ed8ea1a50251ba",
     "prnn_synth": "6f1e38ad833f935f34dea145a8a8c3932f0ea3e56e38305b09f064f7e68d0ab4",
@@ -41,11 +57,11 @@ def cache_folder(data_dir: str | os.PathLike[str] | None) -> Path:
 
 
 def pmlb_names(folder: Path) -> list[str]:
-    """Return the names that are pinned, cached or in the index of the pmlb package."""
+    """Return the names that are cached, newer than the tag, or in the index of the pmlb package."""
     from pmlb import dataset_names
 
     cached = [path.parent.name for path in folder.glob("*/*.tsv.gz")]
-    return [*PINNED_SHA256, *cached, *dataset_names]
+    return [*cached, *NEWER_NAMES, *dataset_names]
 
 
 def is_pmlb_name(name: str, folder: Path) -> bool:
@@ -79,6 +95,11 @@ def load_pmlb(name: str, folder: Path) -> Dataset:
         raise ValueError(
             f"PMLB's {name} has a continuous target. Choose one of its classification sets."
         )
+    if len(np.unique(labels)) < 2:
+        raise ValueError(
+            f"Without its incomplete rows, PMLB's {name} has no two classes. Name the file {path} "
+            f"instead, and leave out the incomplete columns with {DROP}."
+        )
     dropped = len(whole) - len(complete)
     notes = (f"Skipped {counted(dropped, 'row')} with missing values.",) if dropped else ()
     return Dataset(name, X, labels.astype(np.int64), tuple(features.columns), "target", notes)
@@ -100,28 +121,33 @@ def _find_fault(name: str, path: Path) -> str | None:
 
 def _download(name: str, path: Path) -> None:
     # pmlb's own download has no timeout, hides the HTTP status and can leave half a file.
+    import pooch
     import requests
-    from pmlb.pmlb import GITHUB_URL
-    from pooch import HTTPDownloader
 
-    url = f"{PINNED_URL if name in PINNED_SHA256 else GITHUB_URL}/{name}/{path.name}"
+    def checked_download(url: str, scratch: str, cache: pooch.Pooch) -> None:
+        failure = f"Cannot download {name} from {url}"
+        advice = f"Try again, or save that file as {path}."
+        try:
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)(url, scratch, cache)
+        except requests.RequestException as error:
+            if error.response is not None and error.response.status_code == HTTPStatus.NOT_FOUND:
+                advice = f"PMLB has moved or removed it. If you have a copy, save it as {path}."
+            raise ConnectionError(f"{failure}: {_cause_of(error)}. {advice}") from error
+        # Most sets have no hash for pooch to check, and a sign-in page must not enter the cache.
+        if fault := _find_fault(name, Path(scratch)):
+            raise ConnectionError(f"{failure}: what arrived {fault}. {advice}")
+
+    folder, file = path.parent.parent, f"{name}/{path.name}"
+    url = URL.format(revision="master" if name in NEWER_NAMES else TAG)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        pooch.Pooch(folder, url, {file: None}).fetch(file, downloader=checked_download)
+    except ConnectionError:
+        raise
     except OSError as error:
         raise OSError(
-            f"{name} is not in the cache {path.parent.parent}, which cannot be written "
-            f"({error.strerror}). Name another folder with --data-dir."
+            f"{name} is not in the cache {folder}, which cannot be written "
+            f"({error.strerror or 'no permission'}). Name another folder with --data-dir."
         ) from error
-
-    failure = f"Cannot download {name} from {url}"
-    advice = f"Try again, or save that file as {path}."
-    with atomic_path(path) as scratch:
-        try:
-            HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)(url, str(scratch), None)
-        except requests.RequestException as error:
-            raise ConnectionError(f"{failure}: {_cause_of(error)}. {advice}") from error
-        if fault := _find_fault(name, scratch):
-            raise OSError(f"{failure}: what arrived {fault}. {advice}")
 
 
 def _cause_of(error: Exception) -> str:

@@ -1,125 +1,114 @@
 """Finding the table among a file's cells: its header, its rows and its columns."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Callable
+from itertools import chain, zip_longest
 
-from .dataset import counted, listed
+import numpy as np
 
-_LAYOUT_SAMPLE_ROWS = 200
-# What pandas calls a column without a name, and writes back as its name.
-_PANDAS_UNNAMED = re.compile(r"unnamed: \d+(\.\d+)?")
+from .column import Column, folded, is_word, tidied
+from .dataset import TARGET, counted, listed
 
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """A column's name and cells, and the file's row number for each cell."""
-
-    name: str
-    cells: Sequence[str]
-    row_numbers: Sequence[int]
-
-    def quote(self, index: int) -> str:
-        """Say where a cell is and what it holds, as the start of a message."""
-        cell = self.cells[index].strip()
-        content = f"holds {_shortened(cell)!r}" if cell else "is empty"
-        return f"Column {self.name!r}, row {self.row_numbers[index]} {content}"
-
-    @property
-    def is_empty(self) -> bool:
-        return not any(map(str.strip, self.cells))
+_SAMPLE_ROWS = 200
+# What pandas and R call a column without a name, and write back as its name.
+_NO_NAME = re.compile(r"(unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean|median):?")
 
 
-@dataclass(frozen=True)
-class Table:
-    """The named columns under a header."""
-
-    header_row: int
-    columns: list[Column]
-
-
-def tidied(text: str) -> str:
-    """Return `text` with single spaces and composed accents."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
-
-
-def folded(text: str) -> str:
-    """Return the form in which names and labels are compared."""
-    return tidied(text).casefold()
-
-
-def find_table(
-    rows: list[list[str]], names_labels: Callable[[list[str]], bool], notes: list[str]
-) -> Table:
-    """Return the table in `rows`, and add to `notes` whatever lies outside it."""
-    filled = {number: row for number, row in enumerate(rows, 1) if any(map(str.strip, row))}
+def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str]) -> list[Column]:
+    """Return the table's columns, and add to `notes` whatever lies outside it."""
+    filled = {n: cells for n, row in enumerate(rows, 1) if any(cells := list(map(str.strip, row)))}
     if not filled:
         raise ValueError("It is empty.")
-    header_row = _find_header(filled, names_labels)
-    row_numbers = [number for number in filled if number > header_row]
-    if not row_numbers:
-        raise ValueError(f"It has no data below the header in row {header_row}.")
-
-    titles = [
-        f"row {number} ({_shortened(tidied(' '.join(row)))!r})"
-        for number, row in filled.items()
-        if number < header_row
-    ]
-    if titles:
-        notes.append(f"Skipped above the header: {listed(titles)}.")
-    if empty := [number for number in range(1, len(rows) + 1) if number not in filled]:
+    if empty := [n for n in range(1, len(rows) + 1) if n not in filled]:
         notes.append(f"Skipped {counted(len(empty), 'empty row')}: {listed(empty)}.")
+    seen = Counter(chain(*filled.values()))
 
-    by_column = zip_longest(filled[header_row], *(filled[n] for n in row_numbers), fillvalue="")
-    columns = [Column(tidied(cells[0]), cells[1:], row_numbers) for cells in by_column]
-    return Table(header_row, _named_columns(columns, header_row, notes))
+    def is_label_name(cell: str) -> bool:
+        return is_word(cell) and folded(cell) in label_names and seen[cell] == 1
+
+    def columns_under(names: list[str], body: list[int]) -> list[Column]:
+        grid = np.array([*zip_longest(names, *map(filled.get, body), fillvalue="")], dtype=object)
+        numbers = np.array(body)
+        return [Column(tidied(c[0]), n, c[1:], numbers) for n, c in enumerate(grid, 1)]
+
+    top = _first_full_row(filled, is_label_name)
+    above, body, below = [n for n in filled if n < top], [n for n in filled if n > top], []
+    while body and _is_footer(filled[body[-1]], lambda c: seen[c] == 1 + (c in filled[top])):
+        below.append(body.pop())
+    if not body:
+        raise ValueError(f"It has no data below row {top}.")
+    names = filled[top]
+    if not any(map(is_label_name, names)) and _is_data(columns_under(names, body), label_names):
+        body.insert(0, top)
+        if above and sum(map(is_word, filled[above[-1]])) >= max(2, len(names) - 1):
+            header, first = filled[above.pop()], columns_under([], body)[0]
+            # R's write.table puts nothing above its row names.
+            has_row_names = len(first.counts) == len(body) and not first.has_fractions
+            names = [""] * (has_row_names and len(header) < len(names)) + header
+        else:
+            names = [str(c.number) if c.counts else "" for c in columns_under([], body)]
+            notes.append("Found no header, so the columns are named by their numbers.")
+    if outside := [f"row {n} ({tidied(' '.join(filled[n]))[:40]!r})" for n in above + below]:
+        notes.append(f"Skipped outside the table: {listed(outside)}.")
+    return _with_names(columns_under(names, body), notes)
 
 
-def _find_header(filled: dict[int, list[str]], names_labels: Callable[[list[str]], bool]) -> int:
-    """Return the first row that spans the columns which most rows fill.
-
-    The first of those columns may be blank, as it is above an index. A row that names the label
-    column goes first, and may have more such blanks.
-    """
-    sample = list(filled.items())[:_LAYOUT_SAMPLE_ROWS]
-    spans = {number: tuple(i for i, c in enumerate(row) if c.strip()) for number, row in sample}
-    frequency = Counter(spans.values())
+def _first_full_row(filled: dict[int, list[str]], is_label_name: Callable[[str], bool]) -> int:
+    """The first row that fills the usual columns but an index. One that names the labels wins."""
+    spans = {n: [i for i, c in enumerate(filled[n]) if c] for n in list(filled)[:_SAMPLE_ROWS]}
+    frequency = Counter(map(tuple, spans.values()))
     usual = max(frequency, key=lambda span: (len(span) > 1, frequency[span], len(span)))
     if len(usual) < 2:
+        raise ValueError("It has only one column. It needs features and labels, as in 1.5,2,oak.")
+    for n, span in spans.items():
+        words = [cell for cell in filled[n] if is_word(cell)]
+        is_full = {column for column in usual if column >= span[0]} <= set(span)
+        if is_full and len(words) == len(span) > 1 and any(map(is_label_name, words)):
+            return n
+    return next(n for n, span in spans.items() if set(usual[1:]) <= set(span))
+
+
+def _is_footer(row: list[str], is_unique: Callable[[str], bool]) -> bool:
+    """Say whether `row` is a remark or a summary such as Total, and not of a class so named."""
+    words = [folded(cell) for cell in row if is_word(cell) and is_unique(cell)]
+    return len(words) == sum(map(bool, row)) == 1 or any(map(_SUMMARY.fullmatch, words))
+
+
+def _is_data(columns: list[Column], label_names: set[str]) -> bool:
+    """Say whether the columns' names are really one more row of their cells."""
+    names = [column.name for column in columns if column.name]
+    worded = [column for column in columns if is_word(column.name)]
+    unseen = [column for column in worded if folded(column.name) not in map(folded, column.counts)]
+    numbered_by_pandas = len(names) > 2 and names == list(map(str, range(len(names))))
+    # A word above numbers is a name, unless the row also holds a class of the rows below.
+    above_numbers = any(column.counts and column.word_share < 0.5 for column in unseen)
+    has_class = unseen != worded or columns[-1].name in columns[-1].counts
+    if len(worded) == len(names):
+        return not above_numbers and len(unseen) <= len(names) / 2
+    if numbered_by_pandas or (above_numbers and not has_class):
+        return False
+    # Features may be named by numbers, such as years, and a class may have a single row.
+    by_number = any(map(str.isdecimal, label_names))
+    if unseen == worded and any(column.has_few_values for column in unseen) and not by_number:
         raise ValueError(
-            "It has only one column. It needs features and labels, separated by commas, "
-            "semicolons or tabs."
+            f"The row {listed([*map(repr, names)], 4)} may be data or the header. Give {TARGET} "
+            "the label column's name if it is the header, and its number if it is data."
         )
-    for number, span in spans.items():
-        after_index = {column for column in usual if column >= span[0]}
-        if len(after_index) > 1 and after_index <= set(span) and names_labels(filled[number]):
-            return number
-    return next(number for number, span in spans.items() if set(usual[1:]) <= set(span))
+    return True
 
 
-def _named_columns(columns: list[Column], header_row: int, notes: list[str]) -> list[Column]:
+def _with_names(columns: list[Column], notes: list[str]) -> list[Column]:
     named: list[Column] = []
-    empty = []
-    for position, column in enumerate(columns, 1):
-        if column.name and not _PANDAS_UNNAMED.fullmatch(folded(column.name)):
+    for column in filter(lambda column: column.counts, columns):
+        if not _NO_NAME.fullmatch(folded(column.name)):
             named.append(column)
-        elif column.is_empty:
-            empty.append(position)
         elif not named:
-            notes.append(f"Skipped column {position}, which has no name, as a row index.")
+            notes.append(f"Skipped column {column.number}, which has no name, as a row index.")
         else:
-            index = next(i for i, cell in enumerate(column.cells) if cell.strip())
-            raise ValueError(
-                f"Row {column.row_numbers[index]} has a value in column {position}, which has no "
-                f"name in row {header_row}. Name the column, or remove the value."
-            )
-    if empty:
+            place = column.quote(next(iter(column.counts)))
+            raise ValueError(f"{place}, but has no name. Name the column, or remove the value.")
+    if empty := [repr(c.name) if c.name else c.number for c in columns if not c.counts]:
         notes.append(f"Skipped {counted(len(empty), 'empty column')}: {listed(empty)}.")
     return named
-
-
-def _shortened(text: str, width: int = 40) -> str:
-    return text if len(text) <= width else f"{text[: width - 3]}..."

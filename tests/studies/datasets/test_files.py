@@ -19,6 +19,7 @@ X = [[5.1, 1400.25], [4.9, -1250.5], [7.0, 4700], [6.4, 0.125], [5.5, 3]]
 LABELS = ["Café", "Café", "Thé vert", "Thé vert", "Café"]
 FRAME = pd.DataFrame(X, columns=["length", "mass"]).assign(kind=LABELS)
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+SPACED = FRAME.to_csv(sep=" ", index=False)
 
 
 @pytest.fixture
@@ -47,10 +48,25 @@ SAVED_FORMS = {
     "header case and spaces": (CLEAN.replace("length,mass,kind", " LENGTH , Mass,Kind "), None),
     "decomposed accents": (unicodedata.normalize("NFD", CLEAN), None),
     "decimal commas": (EUROPEAN, "decimal commas"),
+    "Windows-1252": (CLEAN.encode("cp1252"), "Windows-1252"),
+    "Excel's Unicode text": (CLEAN.replace(",", "\t").encode("utf-16"), None),
+    "extra tabs": (CLEAN.replace(",", "\t").replace("\t3", "\t\t3"), None),
+    "spaces": (SPACED, None),
+    "spaces, aligned": (" " + SPACED.replace("5 ", "5    ").replace("\n", "\n  "), "empty row"),
+    "spaces and decimal commas": (SPACED.replace(".", ","), "decimal commas"),
+    "spaces after commas, and a title": ("A long title\n" + CLEAN.replace(",", ", "), "title"),
+    "NumPy's header": ("# " + SPACED, None),
+    "R's write.table": (FRAME.to_csv(sep=" ", index_label=False, quoting=2), "row index"),
+    "R's write.table with names and tabs": (
+        FRAME.set_axis(["Al B", "Cy", "Di", "Ed", "Flo"]).to_csv(sep="\t", index_label=False),
+        "row index",
+    ),
+    "total": (CLEAN + "Total,4853,\n", "row 7 ('Total 4853')"),
+    "total as a label, and a remark": (CLEAN + "28.9,4853,TOTAL\nBy us\n", "row 7 ('28.9 4853"),
     "title": ("Survey of 2020\n" + CLEAN, "row 1 ('Survey of 2020')"),
     "padded title": ("Survey;;\nExported;today;\n" + EUROPEAN, "row 2 ('Exported today')"),
-    "title with commas": ("Survey, site A, 2020\n" + EUROPEAN, "above the header"),
-    "title as wide as the table": ("Survey, site A, 2020\n" + CLEAN, "above the header"),
+    "title with commas": ("Survey, site A, 2020\n" + EUROPEAN, "outside the table"),
+    "title as wide as the table": ("Survey, site A, 2020\n" + CLEAN, "outside the table"),
     "index of two levels": (FRAME.set_index([[0] * 5, np.arange(5)]).to_csv(), "column 2, which"),
     "empty rows": (CLEAN.replace("7.0", "\n,,\n7.0"), "2 empty rows: 4, 5"),
     "empty column": (CLEAN.replace("\n", ",\n"), "1 empty column: 4"),
@@ -58,7 +74,10 @@ SAVED_FORMS = {
     "index": (FRAME.to_csv(), "row index"),
     "index under a title": ("Survey\n" + FRAME.to_csv(), "row index"),
     "index saved twice": (FRAME.reset_index(names="Unnamed: 0").to_csv(), "column 2, which"),
-    "label spellings": (CLEAN.replace("3,Café", "3,CAFÉ "), "'CAFÉ ' as one class, 'Café'"),
+    "label spellings": (
+        CLEAN.replace("3,Café", "3,CAFÉ "),
+        "'CAFÉ' in 'kind' as one class, 'Café'",
+    ),
 }
 
 
@@ -84,12 +103,31 @@ def test_workbook_with_a_cover_sheet_a_title_a_margin_and_an_index(tmp_path):
     assert "Read sheet 'Data', and not 'Cover'." in dataset.notes
 
 
+def test_a_hidden_sheet_is_not_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as writer:
+        FRAME.assign(mass=0).to_excel(writer, sheet_name="Old")
+        FRAME.to_excel(writer, sheet_name="New")
+        writer.book.active = 1
+        writer.sheets["Old"].sheet_state = "hidden"
+    assert_is_clean(load_dataset(tmp_path / "data.xlsx"))
+
+
+def test_arff(load):
+    content = (
+        "% Drinks\n@RELATION drinks\n@ATTRIBUTE length REAL\n@attribute 'mass' numeric\n"
+        "@attribute day date 'yyyy-MM-dd'\n@attribute kind {Café, 'Thé vert'}\n@data\n% Rows\n"
+    ) + "".join(f"{a}, {b},2020-01-31,'{kind}'\n" for (a, b), kind in zip(X, LABELS, strict=True))
+    assert_is_clean(load(content, "data.arff", drop="day"))
+    with pytest.raises(ValueError, match=r"not valid ARFF.*line 14"):
+        load(content + "1,2\n", "data.arff")
+
+
 def test_workbook_errors_give_the_row_that_the_spreadsheet_shows(tmp_path):
     book = openpyxl.Workbook()
     for row in [[], [], ["a", "class"], [1.5, 0], [None, 1], [2.5, 1]]:
         book.active.append(row)
     book.save(tmp_path / "data.xlsx")
-    with pytest.raises(ValueError, match="Column 'a', row 5 is empty"):
+    with pytest.raises(ValueError, match=r"missing value \(5\)"):
         load_dataset(tmp_path / "data.xlsx")
 
 
@@ -122,8 +160,8 @@ def test_whole_number_labels_are_integers_and_truth_values_are_noted(load):
     dataset = load("a,b,target\n1,True,10\n2,FALSE,2\n3,true,2.0\n")
     assert dataset.y.tolist() == [10, 2, 2]
     assert dataset.X[:, 1].tolist() == [1, 0, 1]
-    assert "'2', '2.0' as one class" in dataset.notes[1]
-    assert "true as 1" in dataset.notes[0]
+    assert "'2', '2.0' in 'target' as one class" in dataset.notes[0]
+    assert "true as 1" in dataset.notes[-1]
 
 
 def test_labels_stay_as_written(load):
@@ -143,31 +181,34 @@ def test_rows_past_the_sampled_top_are_read_exactly(load):
 
 
 REFUSALS = {
-    "empty cell": (CLEAN.replace("4.9", ""), "'length', row 3 is empty.*Fill it in"),
-    "NaN": (CLEAN.replace("4.9", "NaN"), "'length', row 3 holds 'NaN'.*missing"),
-    "infinity": (CLEAN.replace("4.9", "inf"), "row 3 holds 'inf', which is not a finite"),
+    "empty cell": (CLEAN.replace("4.9", ""), r"\(3\) would lose over a tenth.*'length' lacks 1"),
+    "infinity": (CLEAN.replace("4.9", "inf"), "row 3 holds 'inf', which is not a plain, finite"),
     "text": ("Title\n\n" + CLEAN.replace("4700", "heavy"), "'mass', row 6 holds 'heavy'"),
     "underscore": (CLEAN.replace("4700", "2020_01"), "row 4 holds '2020_01'"),
-    "text column": ("a,b,y\n1,u,0\n2,v,1\n", "'b', row 2 holds 'u'.*Code the column"),
-    "short row": (CLEAN + "1,2\n", "'kind', row 7 is empty, so its label is missing"),
-    "long row": (CLEAN + "1,2,Café,9\n", "Row 7 has a value in column 4, which has no name"),
+    "short row": (CLEAN + "1,2\n", r"\(7\).*'kind' lacks 1"),
+    "long row": (CLEAN + "1,2,Café,9\n", "Column 4, row 7 holds '9', but has no name"),
+    "short header": (CLEAN.replace(",kind", ""), "Column 3, row 2 .* no name"),
     "continuous": ("a,y\n1,2\n2,0.5\n", "'y', row 3 holds '0.5', so the target is continuous"),
     "identifier": ("a,y\n" + "".join(f"1,{i}\n" for i in range(30)), "30 different values"),
     "one class": ("a,y\n1,u\n2,U\n", "only one class"),
-    "no evident target": ("a,b,c\n1,2,0\n3,4,0\n5,4,1\n", "--target: 'b', 'c', 'a'"),
-    "two evident targets": ("a,class,label\n1,2,0\n3,4,1\n", "--target: 'class', 'label'"),
-    "no header": (CLEAN.partition("\n")[2], "Row 1 .* looks like data"),
-    "no header, rare label": ("1,2,w\n3,4,u\n5,6,u\n7,8,v\n", "Row 1 .* looks like data"),
-    "no header, missing cell": ("NA,2,u\n3,4,u\n7,8,v\n", "Row 1 .* looks like data"),
+    "no evident target": ("a,b,c\n1,2,0\n3,4,0\n5,4,1\n", "--target .* 'c', 'b'"),
+    "two evident targets": ("a,class,label\n1,2,0\n3,4,1\n", "--target .* 'class', 'label'"),
+    "header or rare label": (
+        "1,2,w\n3,4,u\n5,6,u\n7,8,v\n",
+        "'1', '2', 'w' may be data or the header",
+    ),
     "thousands": ('a,y\n"1,234.5",0\n2,1\n', "'a', row 2 .* thousands mark"),
-    "doubtful comma": ('a,y\n"1,234",0\n999,1\n', "row 2 .* whether ',' marks decimals"),
-    "doubtful point": ("a;y\n999;0\n1.234;1\n", r"row 3 .* whether '\.' marks decimals"),
+    "doubtful comma": ('a,y\n"1,234",0\n999,1\n', "row 2 .* decimals or thousands"),
+    "doubtful point": ("a;y\n999;0\n1.234;1\n", "row 3 .* decimals or thousands"),
+    "doubtful point, tabs": ("a\ty\n950\t0\n1.200\t1\n13.400\t1\n", "row 3 .* or thousands"),
     "both marks": ("a;b;y\n1,5;1.234;0\n2,5;7;1\n", "both commas and points.*'a'.*'b'"),
     "open quote": (CLEAN.replace("4700,", '4700,"'), "Row 4 has a stray quotation mark"),
-    "other encoding": (CLEAN.encode("cp1252"), "Line 2 is not UTF-8"),
-    "binary": (b"a,y\n\0\0", "Line 2 holds a NUL"),
+    "binary": (b"a,y\n\0\0", "not plain text"),
+    "NUL": (CLEAN * 9 + "1,2,Café\0\n", "NUL"),
+    "no header, typo": ("5.l,2,u\n3,4,u\n7,8,v\n", "row 1 holds '5.l'"),
+    "no header, typo, numbers": ("5.l,2,0\n3,4,0\n7,8,1\n6,9,1\n5,3,1\n", "'5.l'"),
     "empty": ("", "It is empty"),
-    "header only": ("a,b,y\n", "no data below the header"),
+    "header only": ("a,b,y\n", "no data below row 1"),
     "one column": ("a\n1\n2\n", "only one column"),
 }
 
@@ -180,9 +221,9 @@ def test_refusals_name_the_file_and_the_cause_in_one_line(load, content, message
 
 
 def test_unknown_and_repeated_targets(load):
-    with pytest.raises(ValueError, match=r"no column 'kidn'\. Did you mean 'kind'"):
+    with pytest.raises(ValueError, match=r"0 columns named 'kidn'\. Did you mean 'kind'"):
         load(CLEAN, target="kidn")
-    with pytest.raises(ValueError, match="2 columns are named 'a'"):
+    with pytest.raises(ValueError, match=r"2 columns named 'a'.*'a' \(1\), 'a' \(2\)"):
         load("a,a,b\n1,0,2\n2,1,3\n", target="a")
 
 

@@ -31,8 +31,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def point_downloads_at(monkeypatch, port):
-    monkeypatch.setattr(penn, "PINNED_URL", f"http://127.0.0.1:{port}/pinned")
-    monkeypatch.setattr("pmlb.pmlb.GITHUB_URL", f"http://127.0.0.1:{port}/latest")
+    monkeypatch.setattr(penn, "URL", f"http://127.0.0.1:{port}/{{revision}}/")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
@@ -61,7 +60,10 @@ def cache(folder, name, content):
     return path
 
 
-@pytest.mark.parametrize(("name", "source"), [("banana", "pinned"), ("sonar", "latest")])
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [("banana", "v1.0.1.post3"), ("pima", "v1.0.1.post3"), ("heart_disease_zurich", "master")],
+)
 def test_a_set_is_downloaded_once_into_the_layout_of_pmlb(server, pin, tmp_path, name, source):
     for _ in range(2):
         dataset = load_dataset(name, data_dir=tmp_path / "new")
@@ -75,8 +77,8 @@ def test_a_set_is_downloaded_once_into_the_layout_of_pmlb(server, pin, tmp_path,
 @pytest.mark.parametrize(
     ("name", "behaviour", "cause"),
     [
-        ("banana", {"status": 404}, "HTTP 404"),
-        ("sonar", {"status": 503}, "HTTP 503"),
+        ("banana", {"status": 404}, "HTTP 404.*moved or removed"),
+        ("sonar", {"status": 503}, "HTTP 503.*Try again"),
         ("banana", {"length": 1000}, "cut off"),
         ("sonar", {"body": CONTENT[:-9]}, "cut off"),
         ("sonar", {"body": b"<html>Sign in</html>"}, "not a gzip file"),
@@ -141,6 +143,12 @@ def test_a_regression_set_is_refused(tmp_path):
     cache(tmp_path, "prices", gzip.compress(b"a\ttarget\n1\t0.5\n2\t1\n"))
     with pytest.raises(ValueError, match="continuous target"):
         load_dataset("prices", data_dir=tmp_path)
+
+
+def test_a_set_that_has_hardly_a_complete_row(tmp_path):
+    cache(tmp_path, "gaps", gzip.compress(b"a\tb\ttarget\n1\t\t0\n2\t3\t1\n"))
+    with pytest.raises(ValueError, match=r"no two classes.*gaps.tsv.gz.*--drop"):
+        load_dataset("gaps", data_dir=tmp_path)
 
 
 def test_the_pins_match_the_real_files(pmlb_dir):
