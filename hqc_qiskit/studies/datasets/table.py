@@ -10,7 +10,7 @@ import numpy as np
 from .column import Column, folded, is_word, tidied
 from .dataset import TARGET, counted, listed
 
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 1000
 # What pandas and R call a column without a name, and write back as its name.
 _NO_NAME = re.compile(r"(unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean|median):?")
@@ -39,8 +39,8 @@ def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str])
         below.append(body.pop())
     if not body:
         raise ValueError(f"It has no data below row {top}.")
-    names = filled[top]
-    if not any(map(is_label_name, names)) and _is_data(columns_under(names, body), label_names):
+    names, sample = filled[top], body[:_SAMPLE_ROWS]
+    if not any(map(is_label_name, names)) and _is_data(columns_under(names, sample), label_names):
         body.insert(0, top)
         if above and sum(map(is_word, filled[above[-1]])) >= max(2, len(names) - 1):
             header, first = filled[above.pop()], columns_under([], body)[0]
