@@ -76,13 +76,15 @@ def _check_categories(column: Column) -> None:
 def _check_decimal_mark(columns: list[Column], delimiter: str | None, notes: list[str]) -> None:
     """Refuse numbers unless the file as a whole shows which mark is its decimal one."""
     advice = "Save the file with commas between cells, decimal points and no thousands marks."
-    commas, points = ([(c, s) for c in columns for s in c.counts if mark in s] for mark in ",.")
-    places = ". ".join(Column.quote(*cells[0]) for cells in (commas, points) if cells)
+    commas, points = ([c for c in columns if mark in "".join(c.counts)] for mark in ",.")
+    marked = [(c, mark) for found, mark in ((commas, ","), (points, ".")) for c in found[:1]]
+    places = ". ".join(c.quote(next(s for s in c.counts if mark in s)) for c, mark in marked)
     if commas and points:
         raise ValueError(f"Numbers have both commas and points. {places}. {advice}")
     # Spreadsheets write these delimiters also in countries where a point marks thousands.
     doubtful = commas or (points if delimiter in (";", "\t", "|") else [])
-    if doubtful and all(_MAY_BE_THOUSANDS.fullmatch(cell) for _, cell in doubtful):
+    cells = (cell for c in doubtful for cell in c.counts if "," in cell or "." in cell)
+    if doubtful and all(map(_MAY_BE_THOUSANDS.fullmatch, cells)):
         raise ValueError(f"{places}, and no cell shows if that is decimals or thousands. {advice}")
     if commas:
         notes.append("Read the commas in numbers as decimal commas.")
