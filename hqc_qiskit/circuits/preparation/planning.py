@@ -1,13 +1,16 @@
 """Choose a preparation's gates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from ...maths.states.products import register_qubits
-from .tree import RY, RZ, Preparation
+from ..budget.layers import Edges, sorted_edges
+from ..synthesis.gates import Pair
+from .coupled import coupled_gates
+from .tree import RY, RZ, Preparation, require_levels
 
 
 def _gray_path(count: int) -> list[int]:
@@ -31,14 +34,28 @@ def _all_to_all(levels: int, rotations: Sequence[int]) -> list[tuple[int, int]]:
 
 
 @lru_cache(maxsize=64)
-def _plan(levels: int, complex_amplitudes: bool) -> Preparation:
-    gates = np.array(_all_to_all(levels, (RY, RZ) if complex_amplitudes else (RY,)))
-    gates.flags.writeable = False
-    return Preparation(levels, gates)
+def _plan(levels: int, edges: tuple[Pair, ...] | None, rotations: tuple[int, ...]) -> Preparation:
+    gates = _all_to_all(levels, rotations)
+    if edges is not None and not {(low, high) for high, low in gates if high >= 0} <= set(edges):
+        gates = coupled_gates(levels, edges, rotations)
+    shared = np.array(gates)
+    shared.flags.writeable = False
+    return Preparation(levels, shared)
 
 
 def plan_preparation(
-    levels: int, edges: Iterable[Sequence[int]] | None = None, *, complex_amplitudes: bool = False
+    levels: int, edges: Edges = None, *, complex_amplitudes: bool = False
 ) -> Preparation:
-    """The preparation of states with `levels` amplitudes. It does not use `edges` yet."""
-    return _plan(levels, complex_amplitudes)
+    """The gates that prepare any state of `levels` amplitudes, with qubit 0 as the lowest bit.
+
+    Parameters
+    ----------
+    edges : list of pairs, or None
+        The qubits of one register that a CX may join, in either direction. None allows every pair.
+    complex_amplitudes : bool
+        Whether RZ gates set phases too, which doubles the CX gates.
+    """
+    levels = int(levels)
+    require_levels(levels)
+    pairs = None if edges is None else sorted_edges(edges, register_qubits(levels))
+    return _plan(levels, pairs, (RY, RZ) if complex_amplitudes else (RY,))

@@ -15,10 +15,23 @@ from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 
 from ...maths.linalg import matmul, real_if_close
+from ...maths.memory import require_memory
 from ...maths.states.products import register_qubits
 
 # What a rotation has in place of a control.
 RY, RZ = -1, -2
+
+
+def require_levels(levels: int) -> None:
+    """Refuse a number of amplitudes that cannot be prepared."""
+    if levels < 2:
+        raise ValueError(f"A state needs at least 2 amplitudes, not {levels}.")
+    # The last stage holds a few square matrices, with a row for every second bit string.
+    require_memory(
+        8 * 4 ** register_qubits(levels),
+        f"Preparing states of {levels:,} amplitudes",
+        "Use fewer features or components.",
+    )
 
 
 def parities(strings: np.ndarray, masks: list[int] | np.ndarray) -> np.ndarray:
@@ -87,6 +100,21 @@ class Preparation:
     levels: int
     gates: np.ndarray
 
+    def __post_init__(self) -> None:
+        require_levels(self.levels)
+        gates, lowest = self.gates, [RZ, 0]
+        if not (
+            gates.dtype.kind == "i"
+            and gates.shape[1:] == (2,)
+            and ((gates >= lowest) & (gates < self.n_qubits)).all()
+            and (gates[:, 0] != gates[:, 1]).all()
+            and gates[:1, 0].tolist() == [RY]
+        ):
+            raise self._not_a_tree()
+
+    def _not_a_tree(self) -> ValueError:
+        return ValueError(f"These gates do not prepare states of {self.levels} amplitudes.")
+
     @property
     def n_qubits(self) -> int:
         return register_qubits(self.levels)
@@ -100,10 +128,16 @@ class Preparation:
         """The stages from last to first, and the level that each value of their bits ends as."""
         traced, holds = _trace(self.gates, self.n_qubits)
         order = parities(np.arange(2**self.n_qubits), holds) @ (1 << np.arange(self.n_qubits))
+        if len(traced) != self.n_qubits or len(np.unique(order)) != len(order):
+            raise self._not_a_tree()
         stages, occurs = [], order < self.levels
         for masks in reversed(traced):
             occurs = occurs[0::2] | occurs[1::2]
-            stages.append(_solve(masks, np.flatnonzero(occurs)))
+            branches = np.flatnonzero(occurs)
+            counts = len(branches), len(branches) * self.complex_amplitudes
+            if (len(masks.ry), len(masks.rz)) != counts:
+                raise self._not_a_tree()
+            stages.append(_solve(masks, branches))
         return stages, order
 
     def angles(self, states: np.ndarray) -> np.ndarray:
