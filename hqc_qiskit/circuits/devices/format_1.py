@@ -76,6 +76,9 @@ class _Format1Placer(Placer):
     def _find_options(self, device: Device) -> dict[str, object]:
         return {}
 
+    def _settled(self, width: int) -> list[int]:
+        return []
+
     def _choose(self, hardware: Hardware, target: Target, width: int) -> list[int]:
         return _choose_qubits(target, self._n_register_qubits, width)
 

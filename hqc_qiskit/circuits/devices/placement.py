@@ -53,11 +53,15 @@ class Placer:
     def _hardware(self) -> Hardware | None:
         return self._find_hardware(self.device) if self.device else None
 
+    def _settled(self, width: int) -> list[int]:
+        """The first qubits, which are no longer free: ancillas do not move the registers."""
+        if self._saved or width <= self._n_register_qubits:
+            return self._saved[:width]
+        registers = self._patch(self._n_register_qubits)
+        return registers.qubits if registers else []
+
     def _choose(self, hardware: Hardware, target: Target, width: int) -> list[int]:
-        """The saved qubits, or the best. Ancillas come last, and do not move the registers."""
-        first = self._saved[:width]
-        if not first and width > self._n_register_qubits:
-            first = self._choose(hardware, target, self._n_register_qubits)
+        first = self._settled(width)
         return first if len(first) == width else choose_qubits(hardware, target, width, first)
 
     def _cut(self, hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
@@ -74,8 +78,9 @@ class Placer:
         if named and len(named) < width:
             raise ValueError(f"The circuit needs {width} qubits, and Device names {len(named)}.")
         needed = max(named) + 1 if named else width
-        if not named and max(self._saved, default=0) >= hardware.target(needed).num_qubits:
-            needed = max(width, max(self._saved) + 1)
+        highest = max(self._settled(width), default=0)
+        if not named and highest >= hardware.target(needed).num_qubits:
+            needed = max(width, highest + 1)
         target = hardware.target(needed)
         if target.num_qubits < needed:
             raise ValueError(
