@@ -6,10 +6,9 @@ from scipy.special import entr
 from .fitting import descend
 from .network import product
 
-# The ridge weighs as much as this many rows. Small sets gain from more, and large ones from less.
-_RIDGE_ROWS = 2.5
-# A handful of rows must not be outweighed by the ridge.
-_EXTRA_ROWS = 20
+# The ridge is (20 / (rows + 50))². Held-out rows of small sets liked more than the usual 1 / rows,
+# and those of large sets less. The extra rows keep a handful from being outweighed.
+_RIDGE_ROWS, _EXTRA_ROWS = 20, 50
 # A string's parameters have length 3/√strings. One string holds little of a row, so its shares
 # must move further than an angle does in the same step.
 _PARAMETER_SCALE = 3.0
@@ -38,7 +37,7 @@ class MarginLoss:
         self._shape = (targets.shape[1], n_strings)
         # The perplexity of the weights is the number of rows, if all weigh the same.
         n_rows = np.exp(entr(self._weights).sum())
-        self.ridge = _RIDGE_ROWS / (n_rows + _EXTRA_ROWS) / (1 + margin)
+        self.ridge = (_RIDGE_ROWS / (n_rows + _EXTRA_ROWS)) ** 2 / (1 + margin)
 
     def parameters(self, table: np.ndarray) -> np.ndarray:
         """A start near `table`."""

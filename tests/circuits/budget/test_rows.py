@@ -116,8 +116,9 @@ def test_twelve_gates_on_a_line_classify_held_out_rows(data, least):
 
 
 def test_ancillas_tell_more_classes_than_the_register_has_strings():
-    angles = np.arange(30) * np.pi / 3
-    vectors, targets = np.c_[np.cos(angles), np.sin(angles)], balanced(np.arange(30) % 3)
+    # With this many rows, the ridge hardly holds the effects back.
+    angles = np.arange(900) * np.pi / 3
+    vectors, targets = np.c_[np.cos(angles), np.sin(angles)], balanced(np.arange(900) % 3)
     compiled = fit_to_rows(vectors, targets, 0.3, 2, 2, None, 0)
     # The best measurement of three states at 60° is right two times in three.
     assert (chances(compiled, vectors) * targets).sum() == pytest.approx(2 / 3, abs=0.01)
