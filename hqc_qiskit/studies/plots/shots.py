@@ -1,5 +1,6 @@
 """Pictures of shot noise."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +18,20 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from ..report import CrossCheckReport
+
+# Each side of a cell of the decision regions is drawn in up to this many parts.
+_MOST_PARTS = 5
+# The uncertain band narrows as 1/√shots, and at this many shots it is a few cells wide.
+_SHOTS_OF_WIDE_BAND = 100
+
+
+def _class_colours(n_classes: int) -> list[Any]:
+    """The style's colours, or a rainbow if there are too few of them."""
+    import matplotlib as mpl
+
+    if n_classes <= len(mpl.rcParams["axes.prop_cycle"]):
+        return [f"C{k}" for k in range(n_classes)]
+    return list(mpl.colormaps["turbo"](np.linspace(0, 1, n_classes)))
 
 
 @dataclass(eq=False)
@@ -87,7 +102,10 @@ class ProbabilityDisplay(Display):
 
 @dataclass(eq=False)
 class DecisionRegionDisplay(Display):
-    """The regions of two classes on two features, dark where `shots` shots may flip the label."""
+    """The classes' regions on two features, dark where `shots` shots may flip the label.
+
+    `proba` holds class 1's probability on the `grid`, or a last axis of classes if they are more.
+    """
 
     grid: tuple[np.ndarray, np.ndarray]
     proba: np.ndarray
@@ -113,8 +131,8 @@ class DecisionRegionDisplay(Display):
         check_consistent_length(X, y)
         model, _ = measuring_step(estimator)
         rows = np.asarray(X, dtype=float)
-        if rows.ndim != 2 or rows.shape[1] != 2 or len(estimator.classes_) != 2:
-            raise ValueError("Decision regions need two features and two classes.")
+        if rows.ndim != 2 or rows.shape[1] != 2:
+            raise ValueError("Decision regions need two features.")
         margin = 0.08 * np.ptp(rows, axis=0)
         axes = np.linspace(rows.min(axis=0) - margin, rows.max(axis=0) + margin, resolution).T
         across, up = np.meshgrid(*axes)
@@ -125,27 +143,38 @@ class DecisionRegionDisplay(Display):
 
             cells = pd.DataFrame(cells, columns=names)
         _, cells = measuring_step(estimator, cells)
-        proba = getattr(model, "vote_probabilities", model.predict_proba)(cells)[:, 1]
+        proba = getattr(model, "vote_probabilities", model.predict_proba)(cells)
+        proba = proba.reshape(*across.shape, -1)
         return cls(
             (across, up),
-            proba.reshape(across.shape),
+            proba[..., 1] if proba.shape[2] == 2 else proba,
             shots or getattr(model, "shots", None) or 1024,
             {str(label): rows[np.asarray(y) == label] for label in estimator.classes_},
             cls.feature_names if names is None else (names[0], names[1]),
         ).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
+        layers = (
+            np.moveaxis(self.proba, 2, 0) if self.proba.ndim == 3 else [1 - self.proba, self.proba]
+        )
         # The uncertain band can be thinner than a cell, but the probabilities are smooth.
-        *grid, proba = (zoom(values, 5, order=1) for values in (*self.grid, self.proba))
-        flips = flip_probability(proba.ravel().clip(0, 1), self.shots).reshape(proba.shape)
-        ax.contourf(*grid, proba, [-1, 0.5, 2], colors=["C0", "C1"], alpha=0.15)
+        # Among many classes every point costs far more, so they get only the parts they need.
+        needed = math.ceil(math.sqrt(max(1, self.shots) / _SHOTS_OF_WIDE_BAND))
+        parts = min(needed, _MOST_PARTS) if len(layers) > 2 else _MOST_PARTS
+        grid = [zoom(axis, parts, order=1) for axis in self.grid]
+        proba = np.array([zoom(layer, parts, order=1) for layer in layers]).clip(0, 1)
+        flips = flip_probability(proba.reshape(len(proba), -1).T, self.shots).reshape(grid[0].shape)
+        colours = _class_colours(len(proba))
+        for k, colour in enumerate(colours):
+            lead = proba[k] - np.delete(proba, k, axis=0).max(axis=0)
+            ax.contourf(*grid, lead, [0, 2], colors=[colour], alpha=0.15)
         levels = [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]
         greys = [(0, 0, 0, opacity) for opacity in np.linspace(0.08, 0.8, len(levels))]
         shade = ax.contourf(*grid, flips, levels, colors=greys, extend="max")
         ax.figure.colorbar(shade, ax=ax, label=f"Chance of a flipped label, {self.shots:,} shots")
         dots = [
-            ax.scatter(rows[:, 0], rows[:, 1], s=10, lw=0, c=f"C{k}")
-            for k, rows in enumerate(self.points.values())
+            ax.scatter(rows[:, 0], rows[:, 1], s=10, lw=0, color=colour)
+            for colour, rows in zip(colours, self.points.values(), strict=True)
         ]
         ax.legend(dots, [f"class {plain(label)}" for label in self.points])
         ax.set(xlabel=plain(self.feature_names[0]), ylabel=plain(self.feature_names[1]))
