@@ -1,7 +1,12 @@
 """Timing and data, shared by the benchmarks. `HQC_QISKIT_DATA` names the PMLB cache."""
 
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +23,33 @@ def best_time(work: Callable[[], Any], budget: float = 1.0, most: int = 25) -> f
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+@contextmanager
+def peer_environment(
+    requirements: list[str], worker: str
+) -> Iterator[Callable[..., dict[str, np.ndarray]]]:
+    """Install a peer in an environment of its own, and give a function that runs `worker` there.
+
+    The worker script gets two paths: it reads the function's keywords from the first, and saves
+    its results to the second.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+        python = folder / "env" / ("Scripts" if sys.platform == "win32" else "bin") / "python"
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+
+        def ask(**case: Any) -> dict[str, np.ndarray]:
+            files = folder / "case.npz", folder / "result.npz"
+            np.savez(files[0], **case)
+            # Peers warn at every call, and printing that would count as their time.
+            script = Path(__file__).with_name(worker)
+            subprocess.run([python, "-W", "ignore", script, *files], check=True)
+            with np.load(files[1]) as result:
+                return dict(result)
+
+        yield ask
 
 
 def seconds(value: float) -> str:

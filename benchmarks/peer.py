@@ -1,16 +1,13 @@
 """Fit plus `predict_proba`, beside the `hqc` package in an environment of its own."""
 
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 
 import hqc_qiskit as hq
 from hqc_qiskit.maths.bases.symmetric import symmetric_dimension
 
-from .common import best_time, ratio, seconds, split
+from .common import best_time, peer_environment, ratio, seconds, split
 
 # Its fit raises on later NumPy releases. These pins have wheels up to Python 3.11.
 REQUIREMENTS = ["hqc==0.1.4", "numpy==1.23.5", "scikit-learn<1.4", "scipy<1.12"]
@@ -27,17 +24,12 @@ CASES = [
 ]
 
 
-def _compare(name: str, n_copies: int, python: Path, folder: Path) -> dict:
+def _compare(name: str, n_copies: int, ask: Callable[..., dict]) -> dict:
     X, X_test, y, _ = split(name)
     # The peer does not scale, so both get rows that are scaled already.
     mean, spread = X.mean(axis=0), 2 * np.sqrt(X.shape[1]) * X.std(axis=0)
     X, X_test = (X - mean) / spread, (X_test - mean) / spread
-    files = folder / "case.npz", folder / "result.npz"
-    np.savez(files[0], X=X, y=y, X_test=X_test, n_copies=n_copies)
-    # The peer warns at every fit, and printing that would count as its time.
-    worker = Path(__file__).with_name("peer_worker.py")
-    subprocess.run([python, "-W", "ignore", worker, *files], check=True)
-    peer = np.load(files[1])
+    peer = ask(X=X, y=y, X_test=X_test, n_copies=n_copies)
     model = hq.HelstromClassifier(n_copies, standardize=False)
     ours = best_time(lambda: model.fit(X, y).predict_proba(X_test))
     gap = np.abs(model.predict_proba(X_test) - peer["proba"]).max(axis=1)
@@ -58,9 +50,5 @@ def _compare(name: str, n_copies: int, python: Path, folder: Path) -> dict:
 
 
 def run() -> list[dict]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
-        python = folder / "env" / ("Scripts" if sys.platform == "win32" else "bin") / "python"
-        subprocess.run([python, "-m", "pip", "install", "-q", *REQUIREMENTS], check=True)
-        return [_compare(data, n_copies, python, folder) for data, n_copies in CASES]
+    with peer_environment(REQUIREMENTS, "peer_worker.py") as ask:
+        return [_compare(data, n_copies, ask) for data, n_copies in CASES]
