@@ -9,10 +9,12 @@ from qiskit.quantum_info import Statevector
 from qiskit.synthesis import qs_decomposition
 from qiskit.transpiler import CouplingMap
 
+from hqc_qiskit import HelstromClassifier
 from hqc_qiskit.circuits.synthesis import CompiledMeasurement, dilate, synthesize_short
+from hqc_qiskit.maths.bases.product import ProductBasis
 from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
-from hqc_qiskit.maths.measurements.measurement import Measurement, helstrom
-from hqc_qiskit.maths.states.encoding import fit_encoder
+from hqc_qiskit.maths.measurements.measurement import Measurement
+from hqc_qiskit.maths.states.states import PureStates
 
 from .common import gaussian_classes, seconds
 
@@ -24,9 +26,8 @@ DATA_SEEDS = (101, 102, 103, 104, 105)
 def problem(features: int, copies: int, seed: int) -> tuple[Measurement, SymmetricBasis]:
     """The Helstrom measurement for two Gaussian classes of 100 rows each."""
     X, y = gaussian_classes(200, features, seed)
-    basis = SymmetricBasis(features + 1, copies)
-    states, _ = basis.coordinates(fit_encoder(X)(X))
-    return helstrom((states.T * (2 * y - 1)) @ states / len(X))[0], basis
+    measurement = HelstromClassifier(copies, solver="symmetric").fit(X, y)._model.measurement
+    return measurement, measurement.basis
 
 
 def padded_levels(basis: SymmetricBasis) -> int:
@@ -39,7 +40,7 @@ def probability_error(
     """The largest difference from the exact probabilities on random tensor powers."""
     states = np.random.default_rng(0).normal(size=(10, basis.levels))
     states /= np.linalg.norm(states, axis=1, keepdims=True)
-    exact = measurement.excess(basis.coordinates(states)[0]) + measurement.null_shares
+    exact = measurement.leads(PureStates(states)) + 0.5
     padded = np.pad(states, ((0, 0), (0, padded_levels(basis) - basis.levels)))
     powers = (Statevector(reduce(np.kron, [state] * basis.n_copies)) for state in padded)
     strings = np.array([power.evolve(compiled.circuit).probabilities() for power in powers])
@@ -54,11 +55,11 @@ def run() -> list[dict]:
         for seed in DATA_SEEDS:
             measurement, basis = problem(features, copies, seed)
             start = time.perf_counter()
-            compiled = synthesize_short(measurement, basis, seed=seed)
+            compiled = synthesize_short(measurement, seed=seed)
             times.append(time.perf_counter() - start)
             counts.append(compiled.circuit.num_nonlocal_gates())
             errors.append(probability_error(compiled, measurement, basis))
-        unitary, _ = dilate(measurement.embedded(basis.isometry(padded_levels(basis))))
+        unitary, _ = dilate(measurement.within(ProductBasis.of_qubits(basis.levels, copies)))
         rows.append(
             {
                 "Features, copies": f"{features}, {copies}",
@@ -98,12 +99,12 @@ def coupled() -> list[dict]:
     """Fitted to a coupling map, against the all-to-all circuit routed afterwards."""
     rows = []
     for features, copies in LIMITS:
-        measurement, basis = problem(features, copies, DATA_SEEDS[0])
-        free = synthesize_short(measurement, basis, seed=0).circuit
+        measurement, _ = problem(features, copies, DATA_SEEDS[0])
+        free = synthesize_short(measurement, seed=0).circuit
         row = {"Features, copies": f"{features}, {copies}", "All-to-all": free.num_nonlocal_gates()}
         line = [(qubit, qubit + 1) for qubit in range(free.num_qubits - 1)]
         for name, edges in {"Line": line, "Heavy-hex": heavy_hex_patch(free.num_qubits)}.items():
-            fitted = synthesize_short(measurement, basis, seed=0, coupling=edges).circuit
+            fitted = synthesize_short(measurement, seed=0, coupling=edges).circuit
             row[f"{name}, fitted"] = fitted.num_nonlocal_gates()
             row[f"{name}, routed"] = routed_count(free, edges)
         rows.append(row)

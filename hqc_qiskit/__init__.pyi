@@ -1,14 +1,14 @@
-from .circuits.compiler import Resources as Resources
+from .circuits.apparatus import Resources as Resources
 from .circuits.devices.device import Device as Device
 from .circuits.devices.device import depolarizing_noise as depolarizing_noise
 from .circuits.devices.device import fake_backend as fake_backend
 from .circuits.synthesis import CompiledMeasurement as CompiledMeasurement
 from .errors import SimulationError as SimulationError
 from .estimators.exact import HelstromClassifier as HelstromClassifier
+from .estimators.files.saving import load_model as load_model
+from .estimators.files.saving import save_model as save_model
 from .estimators.nearest_mean import QuantumNearestMeanClassifier as QuantumNearestMeanClassifier
 from .estimators.samples import Samples as Samples
-from .estimators.saving import load_model as load_model
-from .estimators.saving import save_model as save_model
 from .estimators.simulated import AerHelstromClassifier as AerHelstromClassifier
 from .estimators.tuning.classifier import HelstromClassifierCV as HelstromClassifierCV
 from .estimators.tuning.leave_one_out import leave_one_out_decision as leave_one_out_decision

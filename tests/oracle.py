@@ -5,18 +5,20 @@ from functools import reduce
 import numpy as np
 
 
-def scale(train, rows, *, weights=None, standardize=True, rescale=1.0, encoding="stereographic"):
+def scale(train, y, rows, *, weights=None, standardize=True, rescale=1.0, encoding="stereographic"):
     rows = np.asarray(rows, dtype=float)
     if not standardize:
         return rows * rescale
     train = np.asarray(train, dtype=float)
+    weights = np.ones(len(train)) if weights is None else weights
+    weights = np.array([w / weights[y == label].sum() for w, label in zip(weights, y, strict=True)])
     mean = np.average(train, axis=0, weights=weights)
     spread = np.sqrt(np.average((train - mean) ** 2, axis=0, weights=weights))
     spread[np.ptp(train, axis=0) == 0] = np.inf
     length = np.sqrt(np.average((((train - mean) / spread) ** 2).sum(axis=1), weights=weights))
     rows = (rows - mean) / spread / (2 * length) * rescale
     if encoding == "stereographic":
-        rows = np.array([x * 0.75 / max(0.75, np.linalg.norm(x)) for x in rows])
+        rows = np.array([x / (1 + (np.linalg.norm(x) / 0.8) ** 4) ** 0.25 for x in rows])
     return rows
 
 
@@ -34,7 +36,7 @@ class Oracle:
     def __init__(
         self, X, y, n_copies, *, priors="uniform", null_space="split", measurement="auto", **scaling
     ):
-        self.X, self.n_copies, self.scaling = X, n_copies, scaling
+        self.X, self.y, self.n_copies, self.scaling = X, np.asarray(y), n_copies, scaling
         weights = scaling.get("weights")
         weights = np.ones(len(X)) if weights is None else weights
         members = [np.asarray(y) == label for label in np.unique(y)]
@@ -63,7 +65,7 @@ class Oracle:
 
     def states(self, rows):
         encoding = self.scaling.get("encoding", "stereographic")
-        rows = scale(self.X, rows, **self.scaling)
+        rows = scale(self.X, self.y, rows, **self.scaling)
         return np.array([reduce(np.kron, [encode(x, encoding)] * self.n_copies) for x in rows])
 
     def proba(self, rows):

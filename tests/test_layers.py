@@ -36,7 +36,12 @@ def test_imports_point_down_the_layers():
             where = f"{path} imports {name}"
             assert not any(part.startswith("_") and not part.endswith("__") for part in rest), where
             if top == "hqc_qiskit":
-                assert rest[0] in [*LAYERS[LAYERS.index(layer) :], "atomic", "errors"], where
+                assert rest[0] in [
+                    *LAYERS[LAYERS.index(layer) :],
+                    "atomic",
+                    "errors",
+                    "progress",
+                ], where
             elif top.startswith("qiskit"):
                 assert layer == "circuits", where
             elif layer == "maths":

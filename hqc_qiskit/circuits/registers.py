@@ -1,91 +1,171 @@
-"""The registers' density matrices, from Aer's density-matrix method."""
+"""The n registers on a device, and the states that Aer finds in them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+from qiskit import QuantumCircuit
 
-from ..maths.linalg import real_if_close
-from ..maths.memory import require_memory
-from .aer import Step, Template, job_blocks
-from .devices.placement import Program
+from ..errors import SimulationError
+from ..maths.bases.product import ProductBasis
+from ..maths.bases.symmetric import SymmetricBasis
+from ..maths.linalg import real_if_close, squared_lengths
+from ..maths.states.products import register_qubits
+from ..maths.states.states import MixedStates, PureStates, States
+from .devices.device import Device
+from .devices.placement import Placed, Placer, Program
+from .factors import Factors, choose_execution, independent_groups
+from .preparation import Preparation, plan_preparation
 
-
-def require_qubits(width: int, n_matrices: int) -> None:
-    """Refuse a simulation whose density matrices would not fit in memory."""
-    require_memory(
-        16 * (n_matrices + 2) * 4 ** min(width, 10**5),
-        f"Simulating {width:,} qubits with density matrices",
-        "Use fewer copies or features, or the exact HelstromClassifier, which has no such limit.",
-    )
-
-
-def independent_groups(program: Program) -> list[list[int]]:
-    """The sets of qubits that no gate or channel of the preparation connects."""
-    groups = DisjointSet(range(program.width))
-    for step in program.preparation:
-        for qubit in step.qubits[1:]:
-            groups.merge(step.qubits[0], qubit)
-    return sorted(sorted(group) for group in groups.subsets())
+# Ideal training evolves density matrices up to this width. Each qubit more doubles what they cost
+# beside Aer's statevector method, which gives the same states.
+_WIDEST_DENSITY_MATRIX = 6
+_PURITY_TOLERANCE = 1e-10
 
 
-def choose_execution(program: Program, n_copies: int, execution: str) -> str:
-    """`"factored"` where it is wanted and equals the joint run, and else `"joint"`."""
-    driven = {step.qubits[0] for step in program.preparation if step.operation.is_parameterized()}
-    separate = sum(not driven.isdisjoint(g) for g in independent_groups(program)) == n_copies
-    if execution == "factored" and not separate:
-        raise ValueError(
-            "execution='factored' is not valid on this device: routing couples the registers "
-            "before the measurement. Use 'auto' or 'joint'."
-        )
-    return "factored" if separate and execution != "joint" else "joint"
+@dataclass(frozen=True, eq=False)
+class Registers:
+    """`n_copies` registers that `preparation` fills, placed on a device by `placer`.
 
-
-def _fingerprint(step: Step) -> tuple[object, ...]:
-    values = [p.tobytes() if isinstance(p, np.ndarray) else str(p) for p in step.operation.params]
-    return step.operation.name, step.qubits, *values
-
-
-class Factors:
-    """Runs groups of qubits apart, and each distinct group only once.
-
-    Each group comes with the qubits of it to keep, lowest bit first. Aer's statevector `method`
-    gives the same matrices faster, but only without noise.
+    If `silent`, the device's gates run with all their noise switched off.
     """
 
-    def __init__(
-        self,
-        steps: Sequence[Step],
-        groups: Sequence[tuple[list[int], list[int]]],
-        method: str = "density_matrix",
-    ) -> None:
-        self._method = method
-        self._templates: dict[tuple[object, ...], Template] = {}
-        self._keys = []
-        for group, kept in groups:
-            own = [
-                Step(operation, tuple(map(group.index, qubits)))
-                for operation, qubits in steps
-                if qubits[0] in group
-            ]
-            saved = [group.index(qubit) for qubit in kept]
-            key = (*saved, *map(_fingerprint, own))
-            if key not in self._templates:
-                require_qubits(len(group), 1)
-                self._templates[key] = Template(own, len(group))
-                self._templates[key].circuit.save_density_matrix(saved)
-            self._keys.append(key)
-        self._saved_numbers = sum(4 ** len(kept) for _, kept in groups)
+    preparation: Preparation
+    n_copies: int
+    placer: Placer
+    silent: bool = False
 
-    def _run(self, template: Template, angles: np.ndarray) -> np.ndarray:
-        # Fusing gates anew for every row costs more than it saves.
-        results = template.run(angles, method=self._method, fusion_enable=False)
-        return real_if_close(np.array([data.density_matrix.data for data in results]))
+    @classmethod
+    def on(cls, device: Device | None, levels: int, n_copies: int) -> Self:
+        """Choose the qubits, and a preparation that suits their couplings."""
+        width = register_qubits(levels)
+        placer = Placer(device, n_copies * width)
+        placer.require_room()
+        edges = _shared_edges(placer.coupling(), width, n_copies)
+        return cls(plan_preparation(levels, edges), n_copies, placer)
 
-    def blocks(self, angles: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
-        """Blocks of rows, and each group's matrices in Kronecker order, the last group first."""
-        for rows in job_blocks(len(angles), self._saved_numbers):
-            matrices = {
-                key: self._run(template, angles[rows]) for key, template in self._templates.items()
-            }
-            yield rows, [matrices[key] for key in reversed(self._keys)]
+    @property
+    def device(self) -> Device | None:
+        return self.placer.device
+
+    @property
+    def width(self) -> int:
+        return self.n_copies * self.preparation.n_qubits
+
+    @property
+    def symmetric_basis(self) -> SymmetricBasis:
+        return SymmetricBasis(self.preparation.levels, self.n_copies)
+
+    @property
+    def qubit_basis(self) -> ProductBasis:
+        return ProductBasis.of_qubits(self.preparation.levels, self.n_copies)
+
+    def without_device(self) -> Self:
+        return replace(self, placer=Placer(None, self.width))
+
+    def has_noise_in(self, *stages: str) -> bool:
+        """Whether the device is asked for its noise in any of these stages."""
+        return bool(self.device and not self.silent and set(stages) & set(self.device.noisy_stages))
+
+    def template(self) -> QuantumCircuit:
+        """The registers, with the row's angles as parameters."""
+        return self.preparation.template(self.n_copies)
+
+    def with_noise(self, placed: Placed, stages: Sequence[str | None]) -> Program:
+        """A circuit with the noise of the three `stages`: before its barrier, after, and read."""
+        return self.placer.program(placed, [None] * 3 if self.silent else stages)
+
+    @cached_property
+    def _placed(self) -> Placed:
+        return self.placer.place(self.template())
+
+    def program(self, stage: str, reading: str | None = None) -> Program:
+        """The registers alone, as `stage` prepares them."""
+        return self.with_noise(self._placed, [stage, None, reading])
+
+    def in_stage(self, stage: str, execution: str) -> "Stage":
+        """The registers as "training" or "preparation" runs them."""
+        if self.device is None and execution != "joint":
+            # Equal by construction, so one register stands for any number.
+            return Stage(replace(self, n_copies=1), stage, execution)
+        return Stage(self, stage, execution)
+
+
+class Stage:
+    """Runs rows through the registers, jointly or one register at a time.
+
+    Noiseless registers that run apart give `PureStates`. Jointly they give one matrix a row.
+    """
+
+    def __init__(self, registers: Registers, name: str, execution: str) -> None:
+        program = registers.program(name)
+        self._preparation = registers.preparation
+        self.execution = choose_execution(program, registers.n_copies, execution)
+        self.is_noisy = program.is_noisy
+        self.is_pure = not self.is_noisy and self.execution == "factored"
+        groups = [(list(range(program.width)), program.final)]
+        if self.execution == "factored":
+            parts = independent_groups(program)
+            kept = np.reshape(program.final, (registers.n_copies, -1)).tolist()
+            groups = [(next(part for part in parts if own[0] in part), own) for own in kept]
+        narrow = self._preparation.n_qubits <= _WIDEST_DENSITY_MATRIX
+        self.method = "density_matrix" if name == "training" and narrow else program.method
+        in_order = all(group == own for group, own in groups)
+        as_vectors = self.is_pure and in_order and self.method == "statevector"
+        self._factors = Factors(program, groups, self.method, as_vectors=as_vectors)
+
+    def blocks(self, inputs: np.ndarray) -> Iterator[tuple[slice, States]]:
+        """Blocks of rows, and the states that Aer returns for them."""
+        for rows, factors in self._factors.blocks(self._preparation.angles(inputs)):
+            if self.is_pure:
+                yield rows, _common_pure_state(factors, self._preparation.levels)
+            else:
+                yield rows, MixedStates(factors)
+
+
+def _shared_edges(
+    coupling: list[tuple[int, int]] | None, width: int, n_copies: int
+) -> list[tuple[int, int]] | None:
+    """The couplings that every register has, if they connect one. None stands for all pairs."""
+    shared = [
+        (low, high)
+        for high in range(width)
+        for low in range(high)
+        if coupling
+        and all((low + k * width, high + k * width) in coupling for k in range(n_copies))
+    ]
+    reached = {0}
+    for _ in range(width):
+        reached.update(*(edge for edge in shared if reached.intersection(edge)))
+    return shared if len(reached) == width and len(shared) < width * (width - 1) // 2 else None
+
+
+def _vectors(states: np.ndarray) -> np.ndarray:
+    """The vectors of pure density matrices: each one's largest column, at unit length."""
+    if states.ndim == 2:
+        return states
+    diagonals = np.einsum("rii->ri", states).real
+    columns = states[np.arange(len(states)), :, diagonals.argmax(axis=1)]
+    return columns / np.sqrt(diagonals.max(axis=1, keepdims=True))
+
+
+def _common_pure_state(registers: Sequence[np.ndarray], levels: int) -> PureStates:
+    """The one state that noiseless registers must all hold, without its padding."""
+    distinct = [_vectors(states)[:, :levels] for states in {id(s): s for s in registers}.values()]
+    first = distinct[0]
+    # A vector taken from a mixed matrix, or one that leaks into the padding, is too short.
+    overlaps = [np.abs(np.einsum("ij,ij->i", first.conj(), other)) for other in distinct]
+    if (gap := np.abs(np.array(overlaps) - 1).max()) > _PURITY_TOLERANCE:
+        raise SimulationError(f"Noiseless registers are {gap:.2g} away from one pure state.")
+    # Aer's last digits would add up over many copies.
+    return PureStates(_without_phase(first) / np.sqrt(squared_lengths(first))[:, None])
+
+
+def _without_phase(vectors: np.ndarray) -> np.ndarray:
+    """Real vectors, where only a global phase of the gates has made them complex."""
+    if not np.iscomplexobj(vectors):
+        return vectors
+    largest = vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1), None]
+    return real_if_close(vectors * (np.abs(largest) / largest))

@@ -14,7 +14,7 @@ from .simulation import (
 )
 
 if TYPE_CHECKING:
-    from ..circuits.compiler import Resources
+    from ..circuits.apparatus import Resources
     from ..studies.report import CrossCheckReport
 
 _RESOURCES = {

@@ -105,7 +105,8 @@ def _default_copies(
     args: argparse.Namespace, n_features: int, n_classes: int
 ) -> tuple[list[int], str]:
     """The numbers of copies to try, and a line that says why."""
-    from ..maths.states.products import circuit_qubits, register_qubits
+    from ..maths.measurements.kinds import circuit_qubits
+    from ..maths.states.products import register_qubits
 
     width = register_qubits(n_features + 1)
     copies = [n for n in _DEFAULT_COPIES if n * width <= _QUBIT_BUDGET]

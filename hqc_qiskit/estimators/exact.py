@@ -4,54 +4,46 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from ..maths.centroids.ensemble import MatrixEnsemble, discriminate
-from ..maths.centroids.solvers import (
-    Solution,
-    Space,
-    TrainingSet,
-    WeightedStates,
-    dense_centroids,
-    solve,
-)
+from ..maths.bases.basis import coordinate_blocks
+from ..maths.bases.product import ProductBasis
+from ..maths.centroids.solvers import Solution
+from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.measurement import Measurement, Projectors
 from ..maths.states.encoding import Encoder
-from ..maths.states.products import register_qubits, require_dense
-from .base import EncodedClassifier, MeasuringClassifier, restore_scale
-from .validation import RandomState, draw_seed
+from ..maths.states.products import require_dense
+from ..maths.states.states import copies_of
+from ..progress import tracked
+from .base import EncodedClassifier, MeasuringClassifier, MeasuringModel
+from .recipe import Priors, Recipe
+from .validation import RandomState
 
 
 class ExactClassifier(EncodedClassifier):
-    """A classifier that works in the coordinates of one of the two solvers."""
+    """A classifier that works in the coordinates of one of the solvers."""
 
-    solver: str
-    max_rank: int | None
-    random_state: RandomState
-
-    def _solve(self, data: TrainingSet, encoder: Encoder) -> Solution:
+    def _solve(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> Solution:
         """Run the solver, and set `solver_`, `rank_` and `discarded_weight_`."""
-        rng = None
-        if self.max_rank is not None:
-            if self.solver == "symmetric":
-                raise ValueError("max_rank needs solver='gram' or 'auto', not 'symmetric'.")
-            rng = np.random.default_rng(draw_seed(self.random_state))
-        solution = solve(
-            data, encoder, int(self.n_copies), solver=self.solver, max_rank=self.max_rank, rng=rng
-        )
-        self.solver_ = solution.solver
-        self.rank_ = solution.space.basis.size
-        self.discarded_weight_ = solution.discarded
+        solution = recipe.solve(data, encoder)
+        self.solver_, self.rank_ = solution.solver, solution.ensemble.basis.size
+        self.discarded_weight_ = self._for_all_classes(solution.discarded)
         return solution
 
 
 @dataclass(frozen=True)
-class ExactModel(Space):
+class ExactModel(MeasuringModel):
     """What `HelstromClassifier` learns."""
 
     measurement: Measurement
-    bound: float | None
-    source: MatrixEnsemble | WeightedStates
+
+
+def measure_rows(measurement: Measurement, encoder: Encoder, X: np.ndarray) -> np.ndarray:
+    """Each raw row's class probabilities less 1/classes."""
+    leads = np.empty((len(X), measurement.n_classes))
+    blocks = coordinate_blocks(len(X), max(*measurement.vectors.shape, X.shape[1]))
+    for rows in tracked("Measuring rows", blocks, len(X)):
+        leads[rows] = measurement.leads(copies_of(encoder(X[rows]), measurement.basis.n_copies))
+    return leads
 
 
 class HelstromClassifier(ExactClassifier, MeasuringClassifier):
@@ -69,14 +61,23 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         Multiplies the rows, or each feature, after standardising.
     encoding : {"stereographic", "amplitude", "informative"}, default="stereographic"
         The map from a row to ψ.
-    standardize : bool, "whiten" or "compress", default=True
-        Centre the features, give them equal variance, and bring the rows' root-mean-square
-        length to ½. The stereographic encoding then shortens rows to at most ¾. "whiten" also
-        decorrelates the features, and "compress" pulls in their long tails.
-    priors : {"uniform", "empirical"} or array of shape (n_classes,), default="uniform"
-        The weights p_c of the centroids, in the order of `classes_`.
-    measurement : {"auto", "helstrom", "pretty-good"}, default="auto"
+    standardize : "auto", bool, "whiten" or "compress", default="auto"
+        True, which "auto" means for the three encodings above, centres the features, gives them
+        equal variance, and brings the rows' root-mean-square length to ½. Every class weighs the
+        same in this. The stereographic encoding then bends long rows to stay below 0.8. "whiten"
+        also decorrelates the features, and "compress" pulls in their long tails.
+    n_components : int or None, default=None
+        Keep only this many principal directions of the scaled features. 3, 7 or 15 of them fill
+        two, three or four qubits a copy.
+    priors : {"uniform", "empirical"}, array of shape (n_classes,) or dict, default="uniform"
+        The weights p_c of the centroids, in the order of `classes_` or by label. Raise one to get
+        more of that class. Only "empirical" lets `sample_weight` do that.
+    measurement : {"auto", "helstrom", "pretty-good", "margin"}, default="auto"
         "auto" is the Helstrom measurement for two classes, and the pretty good one for more.
+        "margin" is trained to be best for a majority of many shots, and is often more accurate.
+    margin : float, default=0.1
+        For measurement="margin": the lead in probability that each row should get. A smaller one
+        fits the training rows more closely, and needs more shots.
     null_space : {"split", "positive"}, default="split"
         Share the null space of Λ evenly, or give it to `classes_[1]` as the paper does.
     solver : {"auto", "symmetric", "gram"}, default="auto"
@@ -85,13 +86,16 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         Approximate, with at most this many basis vectors. See `discarded_weight_`.
     random_state : int, Generator, RandomState or None, default=None
         Draws the basis under `max_rank`. Nothing else is random.
+    verbose : bool, default=False
+        Report each long step on standard error, with the time that it will still take.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     priors_ : ndarray of shape (n_classes,)
     helstrom_bound_ : float
-        (1 + ‖Λ‖₁)/2, for two classes only. Under `max_rank` it is a lower estimate.
+        The best `success_probability_` of any measurement: (1 + ‖Λ‖₁)/2 for two classes. Under
+        `max_rank` it is a lower estimate.
     success_probability_ : float
         The chance that one shot on a centroid, drawn by the priors, names its class.
     measurement_, solver_ : str
@@ -118,51 +122,46 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         *,
         rescale: float | ArrayLike = 1.0,
         encoding: str = "stereographic",
-        standardize: bool | str = True,
-        priors: str | ArrayLike = "uniform",
+        standardize: bool | str = "auto",
+        n_components: int | None = None,
+        priors: Priors = "uniform",
         measurement: str = "auto",
+        margin: float = 0.1,
         null_space: str = "split",
         solver: str = "auto",
         max_rank: int | None = None,
         random_state: RandomState = None,
+        verbose: bool = False,
     ) -> None:
         self.n_copies = n_copies
         self.rescale = rescale
         self.encoding = encoding
         self.standardize = standardize
+        self.n_components = n_components
         self.priors = priors
         self.measurement = measurement
+        self.margin = margin
         self.null_space = null_space
         self.solver = solver
         self.max_rank = max_rank
         self.random_state = random_state
+        self.verbose = verbose
 
-    def _learn(self, data: TrainingSet, encoder: Encoder) -> ExactModel:
-        self._plan_measurement(data)
-        solution = self._solve(data, encoder)
-        measurement, self.success_probability_, bound = discriminate(
-            solution.ensemble, self.priors_, self.measurement_, self.null_space
-        )
-        return ExactModel(encoder, solution.space.basis, measurement, bound, solution.source)
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> ExactModel:
+        kind, goal = self._plan_measurement(data, recipe)
+        solution = self._solve(data, recipe, encoder)
+        measurement, self.success_probability_, bound = kind.fit(solution.ensemble, goal)
+        return ExactModel(encoder, solution.centroids, goal.priors, bound, measurement)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        measurement = self._model.measurement
-        scores = np.empty((len(X), len(self.classes_)))
-        for rows, coordinates, log_scale in self._model.blocks(X, len(measurement.labels)):
-            scores[rows] = restore_scale(measurement.excess(coordinates), log_scale)
-        scores += measurement.null_shares - 1 / len(self.classes_)
-        return scores
+        return measure_rows(self._model.measurement, self._model.encoder, X)
 
-    def _dense_levels(self, padded: bool) -> int:
-        check_is_fitted(self)
-        levels = self._model.encoder.levels
-        levels = 2 ** register_qubits(levels) if padded else levels
-        require_dense(levels**self._model.basis.n_copies, 2 * len(self.classes_))
-        return levels
-
-    def _dense_measurement(self, padded: bool) -> Measurement:
-        levels = self._dense_levels(padded)
-        return self._model.measurement.embedded(self._model.basis.isometry(levels))
+    def _dense_basis(self, padded: bool) -> ProductBasis:
+        self._check_fit()
+        shape = self._model.encoder.levels, self._model.measurement.basis.n_copies
+        basis = ProductBasis.of_qubits(*shape) if padded else ProductBasis(*shape)
+        require_dense(basis.size, 2 * len(self.classes_))
+        return basis
 
     def centroids(self, *, padded: bool = False) -> np.ndarray:
         """The dense centroids, shape (classes, D, D) with D = (features + 1)^n.
@@ -170,18 +169,19 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         With `padded`, here and in the other dense matrices, each copy is padded to whole qubits,
         as in `AerHelstromClassifier`. Matrices past the memory limit are refused.
         """
-        levels = self._dense_levels(padded)
-        return dense_centroids(self._model.source, self._model.basis, levels)
+        basis = self._dense_basis(padded)
+        return self._for_all_classes(self._model.dense_centroids(basis).centroids.copy(), axis=0)
 
     def observable(self, *, padded: bool = False) -> np.ndarray:
         """The dense Helstrom observable Λ = p₁ρ₁ − p₀ρ₀."""
-        return self._observable(self.centroids(padded=padded))
+        return self._observable(self._dense_basis(padded))
 
     def projectors(self, *, padded: bool = False) -> Projectors:
         """The dense projectors (P₊, P₋, P₀) on the eigenspaces of Λ."""
-        self._require_helstrom("projectors")
-        return self._dense_measurement(padded).projectors()
+        self._require_projectors()
+        return self._model.measurement.within(self._dense_basis(padded)).projectors()
 
     def effects(self, *, padded: bool = False) -> np.ndarray:
-        """The dense effects E_c, shape (classes, D, D): class c has probability ΨᵀE_cΨ."""
-        return self._dense_measurement(padded).effects()
+        """The dense effects E_c, shape (classes, D, D): class c has probability Ψ†E_cΨ."""
+        basis = self._dense_basis(padded)
+        return self._for_all_classes(self._model.measurement.within(basis).effects(), axis=0)

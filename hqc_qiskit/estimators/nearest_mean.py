@@ -5,18 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..maths.centroids.solvers import Space, TrainingSet
+from ..maths.bases.basis import Basis, coordinate_blocks, restore_scale
+from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.nearest import closeness
 from ..maths.states.encoding import Encoder
-from .base import restore_scale
+from ..progress import tracked
 from .exact import ExactClassifier
-from .validation import RandomState, check_rows
+from .recipe import Recipe
+from .validation import RandomState
 
 
 @dataclass(frozen=True)
-class NearestMeanModel(Space):
+class NearestMeanModel:
     """What `QuantumNearestMeanClassifier` learns: each centroid as orthogonal columns."""
 
+    encoder: Encoder
+    basis: Basis
     factors: list[np.ndarray]
 
 
@@ -29,7 +33,7 @@ class QuantumNearestMeanClassifier(ExactClassifier):
 
     Parameters
     ----------
-    n_copies, rescale, encoding, standardize, solver, max_rank, random_state
+    n_copies, rescale, encoding, standardize, n_components, solver, max_rank, random_state, verbose
         As in `HelstromClassifier`.
 
     Attributes
@@ -52,31 +56,38 @@ class QuantumNearestMeanClassifier(ExactClassifier):
         *,
         rescale: float | ArrayLike = 1.0,
         encoding: str = "stereographic",
-        standardize: bool | str = True,
+        standardize: bool | str = "auto",
+        n_components: int | None = None,
         solver: str = "auto",
         max_rank: int | None = None,
         random_state: RandomState = None,
+        verbose: bool = False,
     ) -> None:
         self.n_copies = n_copies
         self.rescale = rescale
         self.encoding = encoding
         self.standardize = standardize
+        self.n_components = n_components
         self.solver = solver
         self.max_rank = max_rank
         self.random_state = random_state
+        self.verbose = verbose
 
-    def _learn(self, data: TrainingSet, encoder: Encoder) -> NearestMeanModel:
-        solution = self._solve(data, encoder)
-        factors = [solution.ensemble.principal_factor(label) for label in range(data.n_classes)]
-        return NearestMeanModel(encoder, solution.space.basis, factors)
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> NearestMeanModel:
+        ensemble = self._solve(data, recipe, encoder).ensemble
+        factors = [ensemble.principal_factor(label) for label in range(data.n_classes)]
+        return NearestMeanModel(encoder, ensemble.basis, factors)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        scores = np.empty((len(X), len(self.classes_)))
-        for rows, coordinates, log_scale in self._model.blocks(X):
-            values = [closeness(coordinates, log_scale, factor) for factor in self._model.factors]
+        model = self._model
+        scores = np.empty((len(X), len(model.factors)))
+        blocks = coordinate_blocks(len(X), max(model.basis.size, X.shape[1]))
+        for rows in tracked("Measuring distances", blocks, len(X)):
+            coordinates, log_scale = model.basis.coordinates(model.encoder(X[rows]))
+            values = [closeness(coordinates, log_scale, factor) for factor in model.factors]
             scores[rows] = restore_scale(np.column_stack(values), log_scale)
         return scores
 
     def distances(self, X: ArrayLike) -> np.ndarray:
         """The trace distance from each row's state to each centroid, shape (rows, classes)."""
-        return np.clip(1 - self._scores(check_rows(self, X)), 0, 1)
+        return np.clip(1 - self._for_all_classes(self._checked_scores(X)), 0, 1)

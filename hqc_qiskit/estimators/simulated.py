@@ -1,57 +1,41 @@
 """The Helstrom Quantum Centroid classifier as circuits on Qiskit Aer."""
 
-import hashlib
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from ..circuits.compiler import Resources, StoredCircuit
 from ..circuits.devices.device import Device, Source, as_device
-from ..circuits.experiment import AerExperiment, SamplerExperiment
-from ..circuits.lab import Lab
-from ..circuits.registers import require_qubits
+from ..circuits.registers import Registers
 from ..circuits.synthesis import CompiledMeasurement
-from ..maths.bases.symmetric import SymmetricBasis
-from ..maths.centroids.solvers import TrainingSet
-from ..maths.measurements.measurement import Measurement, Projectors, helstrom
+from ..circuits.training.fit import fit_task
+from ..circuits.training.records import Task
+from ..maths.centroids.training_set import TrainingSet
+from ..maths.measurements.helstrom import fit_helstrom
+from ..maths.measurements.measurement import Goal, Projectors
 from ..maths.states.encoding import Encoder
-from ..maths.statistics.readout import undilute
-from ..maths.statistics.sequential import plan_looks, sample_until_settled
-from .base import MeasuringClassifier
-from .samples import Samples
-from .validation import RandomState, check_parameter, check_parameters, draw_seed
+from ..progress import shown
+from .recipe import Priors, Recipe
+from .running import RunningClassifier, SimulatedModel
+from .validation import RandomState, draw_seed
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 
-@dataclass(frozen=True)
-class SimulatedModel:
-    """What `AerHelstromClassifier` learns, and the settings that it is bound to."""
-
-    encoder: Encoder
-    basis: SymmetricBasis
-    centroids: np.ndarray
-    measurement: Measurement
-    bound: float | None
-    execution: str
-    synthesis: str
-    seed: int
-
-
-class AerHelstromClassifier(MeasuringClassifier):
+class AerHelstromClassifier(RunningClassifier):
     """The Helstrom Quantum Centroid classifier, simulated.
 
-    Each row is prepared on n parallel registers. Aer's density-matrix method gives the class
+    Each row is prepared on n parallel registers. The states that Aer finds there give the class
     centroids, the measurement is worked out from those, and each shot of it votes for a class.
+
+    `shots`, `confidence` and `verbose` may be changed on a fitted model. After a change to any
+    other parameter it must be fitted again. It keeps its own copy of the device's noise.
 
     Parameters
     ----------
-    n_copies, rescale, encoding, standardize, priors, measurement, null_space
+    n_copies, rescale, encoding, standardize, n_components, priors, measurement, margin, null_space
         As in `HelstromClassifier`. Each copy takes ⌈log₂(features + 1)⌉ qubits.
     shots : int or None, default=1024
         Shots for each predicted row. None gives the exact outcome probabilities.
@@ -67,11 +51,16 @@ class AerHelstromClassifier(MeasuringClassifier):
         register, joins the results, and draws the shots. "auto" is factored wherever the two
         are equal.
     synthesis : {"auto", "short", "generic"}, default="auto"
-        How the measurement becomes gates. "auto" is "short", but without a device it simulates
-        the measurement as one matrix.
+        How the measurement becomes gates. "auto" is "short", but it simulates a noiseless
+        measurement as one matrix, which has no limit on qubits.
+    max_gates : int or None, default=None
+        Spend at most this many two-qubit gates on the measurement, on the device's own couplings.
+        If the exact circuit needs more, the best measurement that so many can make is trained.
     random_state : int, Generator, RandomState or None, default=None
         `fit` draws one seed from it. A prediction's shots come from that seed and the content
         of X, so all methods see the same counts on the same X.
+    verbose : bool, default=False
+        Report each long step on standard error, with the time that it will still take.
 
     Attributes
     ----------
@@ -83,7 +72,8 @@ class AerHelstromClassifier(MeasuringClassifier):
     helstrom_bound_ : float
         The bound of the simulated centroids. That of estimated ones would be inflated, so with
         `fit_shots` it is `success_probability_`: on the true centroids, or on a sampler from
-        held-out shots.
+        held-out shots. For noisy centroids on over 13 qubits it is a lower estimate, from their
+        symmetric part.
     n_qubits_ : int
         The registers' qubits, without ancillas.
     execution_ : str
@@ -100,17 +90,17 @@ class AerHelstromClassifier(MeasuringClassifier):
     (4, [256, 256, 256])
     """
 
-    _model: SimulatedModel
-
     def __init__(
         self,
         n_copies: int = 1,
         *,
         rescale: float | ArrayLike = 1.0,
         encoding: str = "stereographic",
-        standardize: bool | str = True,
-        priors: str | ArrayLike = "uniform",
+        standardize: bool | str = "auto",
+        n_components: int | None = None,
+        priors: Priors = "uniform",
         measurement: str = "auto",
+        margin: float = 0.1,
         null_space: str = "split",
         shots: int | None = 1024,
         fit_shots: int | None = None,
@@ -118,14 +108,18 @@ class AerHelstromClassifier(MeasuringClassifier):
         device: Source | Device | None = None,
         execution: str = "auto",
         synthesis: str = "auto",
+        max_gates: int | None = None,
         random_state: RandomState = None,
+        verbose: bool = False,
     ) -> None:
         self.n_copies = n_copies
         self.rescale = rescale
         self.encoding = encoding
         self.standardize = standardize
+        self.n_components = n_components
         self.priors = priors
         self.measurement = measurement
+        self.margin = margin
         self.null_space = null_space
         self.shots = shots
         self.fit_shots = fit_shots
@@ -133,107 +127,33 @@ class AerHelstromClassifier(MeasuringClassifier):
         self.device = device
         self.execution = execution
         self.synthesis = synthesis
+        self.max_gates = max_gates
         self.random_state = random_state
+        self.verbose = verbose
 
-    def _learn(self, data: TrainingSet, encoder: Encoder) -> SimulatedModel:
-        self._plan_measurement(data)
-        basis = SymmetricBasis(encoder.levels, int(self.n_copies))
-        settings = self.execution, self.synthesis, draw_seed(self.random_state)
-        self._open_lab(basis, *settings)
-        if self.shots is None and (self.confidence is not None or self._lab.on_sampler):
-            raise ValueError("With confidence, or on a sampler, shots must be a number, not None.")
-        require_qubits(self._lab.width, 2 * data.n_classes)
-        report = self._lab.fit(
-            *data.merged(encoder),
-            self.priors_,
-            kind=self.measurement_,
-            null_space=self.null_space,
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> SimulatedModel:
+        kind, goal = self._plan_measurement(data, recipe)
+        device = as_device(self.device)
+        self._check_shots(on_sampler=device is not None and device.is_sampler)
+        rows, weights = data.merged()
+        task = Task(
+            registers=Registers.on(device and device.snapshot(), encoder.levels, recipe.n_copies),
+            inputs=encoder(rows),
+            weights=weights,
+            kind=kind,
+            goal=goal,
+            execution=self.execution,
+            synthesis=self.synthesis,
             fit_shots=self.fit_shots,
+            max_gates=self.max_gates,
+            seed=draw_seed(self.random_state),
         )
-        self.n_qubits_, self.success_probability_ = self._lab.width, report.success
-        self.training_, self.execution_ = report.training, report.execution
-        return SimulatedModel(
-            encoder, basis, report.centroids, report.measurement, report.bound, *settings
-        )
+        fit = fit_task(task)
+        self.n_qubits_, self.success_probability_ = task.registers.width, fit.success
+        self.training_, self.execution_ = fit.training, fit.execution
+        return SimulatedModel(encoder, fit.centroids, goal.priors, fit.bound, fit.runner)
 
-    def _open_lab(self, basis: SymmetricBasis, execution: str, synthesis: str, seed: int) -> None:
-        self._lab = Lab(basis, as_device(self.device), execution, synthesis, seed)
-        self._fitted_device = self.device
-        self._sampler_counts: dict[tuple[Any, ...], Samples] = {}
-
-    def _reopen(self, circuit: StoredCircuit | None) -> None:
-        """Make a loaded model ready to run."""
-        model = self._model
-        self._open_lab(model.basis, model.execution, model.synthesis, model.seed)
-        self._lab.install(model.measurement)
-        if circuit is not None:
-            self._lab.compiler.restore(circuit)
-        self._lab.require_some_noise()
-
-    @property
-    def _experiment(self) -> AerExperiment | SamplerExperiment:
-        if self.device is not self._fitted_device:
-            raise ValueError("device has changed since fit. Fit again to use it.")
-        return self._lab.experiment
-
-    def _sample(
-        self, states: np.ndarray, shots: int, rng: np.random.Generator, execution: str
-    ) -> Samples:
-        looks = (shots,) if self.confidence is None else plan_looks(shots)
-        draw = self._experiment.source(states, shots, execution, rng)
-        counts = sample_until_settled(draw, len(states), looks, self.confidence)
-        return Samples(counts, self.classes_, len(looks), self._experiment.dilution)
-
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        check_parameters(self)
-        states, experiment = self._model.encoder(X), self._experiment
-        n_classes = len(self.classes_)
-        if self.shots is None:
-            chances = experiment.probabilities(states, self._model.execution)
-            return undilute(chances, experiment.dilution, n_classes) - 1 / n_classes
-        content = hashlib.blake2b(np.asarray(X + 0.0, dtype="<f8").tobytes(), digest_size=16)
-        key = (content.digest(), self.shots, self.confidence)
-        if (samples := self._sampler_counts.get(key)) is None:
-            rng = np.random.default_rng([self._model.seed, 1, int.from_bytes(content.digest())])
-            samples = self._sample(states, self.shots, rng, self._model.execution)
-            # A sampler's shots cannot be drawn again from a seed, so they are remembered.
-            if self._lab.on_sampler:
-                self._sampler_counts[key] = samples
-        return samples.proba - 1 / n_classes
-
-    def sample(
-        self,
-        X: ArrayLike,
-        *,
-        shots: int | None = None,
-        random_state: RandomState = None,
-        execution: str | None = None,
-    ) -> Samples:
-        """Fresh shots on each row. `shots` and `execution` default to the estimator's own."""
-        states = self.encode(X)
-        if (shots := self.shots if shots is None else shots) is None:
-            raise ValueError("This estimator has shots=None, so pass a number of shots.")
-        execution = execution or self._model.execution
-        for name, value in [
-            ("shots", shots),
-            ("execution", execution),
-            ("random_state", random_state),
-        ]:
-            check_parameter(name, value)
-        return self._sample(
-            states, shots, np.random.default_rng(draw_seed(random_state)), execution
-        )
-
-    def vote_probabilities(self, X: ArrayLike, *, execution: str | None = None) -> np.ndarray:
-        """The exact chance that one shot votes for each class, whatever `shots` is.
-
-        It is `predict_proba` with `shots=None`, but for the random votes of readout mitigation.
-        """
-        states = self.encode(X)
-        check_parameter("execution", execution := execution or self._model.execution)
-        return self._experiment.probabilities(states, execution)
-
-    def _state(self, x: Any) -> np.ndarray:
+    def _one_row(self, x: Any) -> np.ndarray:
         if np.ndim(x) == 0:
             raise ValueError(f"Give the row as a list, array or Series, not a {type(x).__name__}.")
         if np.ndim(x) == 1:
@@ -244,49 +164,48 @@ class AerHelstromClassifier(MeasuringClassifier):
             import pandas as pd
 
             x = pd.DataFrame(x, columns=self.feature_names_in_)
-        return self.encode(x)[0]
+        return self._inputs(x)
 
     def state_circuit(self, x: ArrayLike) -> "QuantumCircuit":
         """The gates that prepare one raw row on the n registers."""
-        state = self._state(x)
-        return self._lab.compiler.state_circuit(state)
+        return self._apparatus.state_circuit(self._one_row(x))
 
     def compile_measurement(self) -> CompiledMeasurement:
         """The measurement's `.circuit`, each bit string's `.class_weights`, and the `.method`."""
-        check_is_fitted(self)
-        compiled = self._lab.compiler.compiled
-        return replace(
-            compiled, circuit=compiled.circuit.copy(), class_weights=compiled.class_weights.copy()
-        )
+        with shown(self.verbose):
+            compiled = self._apparatus.compiled
+        class_weights = self._for_all_classes(compiled.class_weights.copy())
+        return CompiledMeasurement(compiled.circuit.copy(), class_weights, compiled.method)
 
     def circuit(self, x: ArrayLike) -> "QuantumCircuit":
-        """The whole circuit for one raw row, with all qubits read: to draw, export or run."""
-        state = self._state(x)
-        return self._lab.compiler.circuit(state)
+        """The whole circuit for one raw row, with all qubits read: to draw, export or simulate.
 
-    def resources(self) -> Resources:
-        """The qubits, two-qubit gates and depth of one row's circuit on the device."""
-        check_is_fitted(self)
-        return self._lab.compiler.resources()
+        It is not transpiled. For a device, `pub` gives the circuit as it is placed there.
+        """
+        with shown(self.verbose):
+            return self._apparatus.circuit(self._one_row(x))
 
     def centroids(self) -> np.ndarray:
-        """The centroids on the registers' qubits, shape (classes, 2^qubits, 2^qubits)."""
-        check_is_fitted(self)
-        return self._model.centroids.copy()
+        """The centroids on the registers' qubits, shape (classes, 2^qubits, 2^qubits).
+
+        Like the other dense matrices they are built on request, and refused past the memory limit.
+        """
+        basis = self._apparatus.registers.qubit_basis
+        return self._for_all_classes(self._model.dense_centroids(basis).centroids.copy(), axis=0)
 
     def observable(self) -> np.ndarray:
         """The Helstrom observable Λ = p₁ρ₁ − p₀ρ₀ of those centroids."""
-        return self._observable(self.centroids())
+        return self._observable(self._apparatus.registers.qubit_basis)
 
     def projectors(self) -> Projectors:
         """The projectors (P₊, P₋, P₀) on the eigenspaces of that observable."""
-        self._require_helstrom("projectors")
-        return helstrom(self.observable())[0].projectors()
+        self._require_projectors()
+        centroids = self._model.dense_centroids(self._apparatus.registers.qubit_basis)
+        return fit_helstrom(centroids, Goal(self._model.priors)).measurement.projectors()
 
     def effects(self) -> np.ndarray:
-        """The effects that the measurement's circuit is compiled to, before any gate noise."""
-        check_is_fitted(self)
-        return self._lab.compiler.on_qubits.effects()
+        """The effects of the measurement that runs, before any gate noise."""
+        return self._for_all_classes(self._apparatus.on_qubits().effects(), axis=0)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

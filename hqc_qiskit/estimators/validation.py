@@ -3,19 +3,23 @@
 import math
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from ..maths.centroids.solvers import TrainingSet
+from ..maths.centroids.training_set import TrainingSet
+from ..maths.measurements.kinds import KINDS
 from ..maths.states.encoding import ENCODINGS
+from .sparse import SparseRows
 
 Rule = tuple[Callable[[Any], bool], str]
+_ACCEPTED: dict[str, Any] = {"dtype": [np.float64, np.float32], "accept_sparse": "csr"}
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
 
@@ -44,14 +48,16 @@ RULES: dict[str, Rule] = {
     "rescale": (_is_scale, "a positive number, or one for each feature"),
     "encoding": one_of(*ENCODINGS),
     "standardize": (
-        lambda v: isinstance(v, bool | np.bool_) or one_of("whiten", "compress")[0](v),
-        "True, False, 'whiten' or 'compress'",
+        lambda v: isinstance(v, bool | np.bool_) or one_of("auto", "whiten", "compress")[0](v),
+        "'auto', True, False, 'whiten' or 'compress'",
     ),
+    "n_components": optional(COUNT),
     "priors": (
         lambda v: not isinstance(v, str) or v in ("uniform", "empirical"),
-        "'uniform', 'empirical' or one number per class",
+        "'uniform', 'empirical', one number per class, or a dict by label",
     ),
-    "measurement": one_of("auto", "helstrom", "pretty-good"),
+    "measurement": one_of("auto", *KINDS),
+    "margin": (lambda v: _is_number(v) and 0 < v < math.inf, "a positive number"),
     "null_space": one_of("split", "positive"),
     "solver": one_of("auto", "symmetric", "gram"),
     "max_rank": optional(COUNT),
@@ -60,6 +66,9 @@ RULES: dict[str, Rule] = {
     "confidence": optional(CHANCE),
     "execution": one_of("auto", "joint", "factored"),
     "synthesis": one_of("auto", "short", "generic"),
+    "max_gates": optional(
+        (lambda v: _is_number(v, Integral) and v >= 0, "a whole number from 0 up")
+    ),
     "random_state": optional(
         (
             lambda v: (
@@ -93,12 +102,6 @@ def distinct_values(name: str, values: Any) -> list[Any]:
     return list(dict.fromkeys(listed))
 
 
-def forget_fit(estimator: BaseEstimator) -> None:
-    """Drop what was learned, so that a failed fit leaves no old model behind new classes."""
-    for name in [name for name in vars(estimator) if name == "_model" or name.endswith("_")]:
-        delattr(estimator, name)
-
-
 def draw_seed(random_state: RandomState) -> int:
     """One seed from `random_state`. None takes fresh entropy, not NumPy's global state."""
     return int(np.random.default_rng(random_state).integers(2**63))  # type: ignore[arg-type]
@@ -113,10 +116,12 @@ def _is_clean(X: Any) -> bool:
 
 def check_rows(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
     """Rows for a fitted estimator."""
-    check_is_fitted(estimator)
-    return validate_data(
-        estimator, X, reset=False, skip_check_array=_is_clean(X), dtype=[np.float64, np.float32]
-    )
+    X = validate_data(estimator, X, reset=False, skip_check_array=_is_clean(X), **_ACCEPTED)
+    return _as_rows(X)
+
+
+def _as_rows(X: Any) -> Any:
+    return SparseRows(X) if issparse(X) else X
 
 
 def _check_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray:
@@ -132,27 +137,37 @@ def _check_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray:
     return weights / weights.max()
 
 
+class Labelled(NamedTuple):
+    """Training rows, all classes of y, and the positions among those of the ones with weight."""
+
+    data: TrainingSet
+    classes: np.ndarray
+    present: np.ndarray
+
+
 def check_training_set(
     estimator: BaseEstimator, X: Any, y: Any, sample_weight: ArrayLike | None = None
-) -> tuple[TrainingSet, np.ndarray]:
+) -> Labelled:
     """The training set and its classes. Rows of weight zero count as absent."""
     plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
     if plain_labels and _is_clean(X) and y.shape == (len(X),):
         validate_data(estimator, X, y, skip_check_array=True)
     else:
-        X, y = validate_data(estimator, X, y, dtype=[np.float64, np.float32])
+        X, y = validate_data(estimator, X, y, **_ACCEPTED)
         if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
             raise ValueError("y mixes text with missing values or numbers. Name every row's class.")
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-    weights = None
-    if sample_weight is not None:
-        weights = _check_weights(sample_weight, len(X))
-        if not weights.all():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     classes = np.unique(y)
     if len(classes) < 2:
         raise ValueError(
             f"The training rows hold only one class, {classes.tolist()[0]!r}. Two are needed."
         )
-    return TrainingSet(X, np.searchsorted(classes, y), weights, len(classes)), classes
+    labels, present, weights = np.searchsorted(classes, y), np.arange(len(classes)), None
+    if sample_weight is not None:
+        weights = _check_weights(sample_weight, len(y))
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            X, weights = X[kept], weights[kept]
+            present, labels = np.unique(labels[kept], return_inverse=True)
+    return Labelled(TrainingSet(_as_rows(X), labels, weights, len(present)), classes, present)

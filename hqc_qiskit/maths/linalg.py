@@ -5,10 +5,18 @@ Alternating between the two makes them fight for the cores, so the hot paths kee
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 from scipy.linalg import blas
+
+from ..progress import step
+
+# LAPACK counts the workspace of `evd`, twice the side squared, in 32 bits.
+_LARGEST_EIGH = 32_766
+# For the forecast of a long eigendecomposition: the seconds per side cubed, on two cores.
+_EIGH_SECONDS = 1e-10
 
 
 def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -26,14 +34,36 @@ def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     )
 
 
+def _decompose(matrix: np.ndarray, *, values_only: bool) -> Any:
+    side = len(matrix)
+    forecast = _EIGH_SECONDS * side**3 * (4 if np.iscomplexobj(matrix) else 1)
+    with step(f"Diagonalising {side:,} dimensions", forecast=forecast):
+        driver = "evd" if side <= _LARGEST_EIGH else "evr"
+        return scipy.linalg.eigh(
+            matrix, eigvals_only=values_only, driver=driver, check_finite=False
+        )
+
+
 def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ascending eigenvalues and the eigenvectors of a Hermitian matrix."""
-    return scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
+    return _decompose(matrix, values_only=False)
 
 
 def eigvalsh(matrix: np.ndarray) -> np.ndarray:
     """Ascending eigenvalues of a Hermitian matrix."""
-    return scipy.linalg.eigh(matrix, eigvals_only=True, driver="evd", check_finite=False)
+    return _decompose(matrix, values_only=True)
+
+
+def squared_moduli(array: np.ndarray) -> np.ndarray:
+    """|z|² for each entry."""
+    if np.iscomplexobj(array):
+        return np.square(array.real) + np.square(array.imag)
+    return np.square(array)
+
+
+def squared_lengths(rows: np.ndarray) -> np.ndarray:
+    """The squared length of each row."""
+    return np.einsum("ij,ij->i", rows, rows.conj()).real
 
 
 def real_if_close(array: np.ndarray) -> np.ndarray:
@@ -53,7 +83,7 @@ def apply_per_axis(matrices: Sequence[np.ndarray], tensor: np.ndarray) -> np.nda
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows, and each given row's index among them."""
     rows = np.ascontiguousarray(rows)
-    as_bytes = rows.view(np.dtype((np.void, rows.strides[0] if len(rows) > 1 else rows.nbytes)))
+    as_bytes = rows.reshape(len(rows), -1).view(np.dtype((np.void, rows[0].nbytes)))
     _, first, inverse = np.unique(as_bytes.ravel(), return_index=True, return_inverse=True)
     return rows[first], inverse
 
@@ -67,12 +97,12 @@ def lower_outer_sum(rows: np.ndarray) -> np.ndarray:
 
 
 def mirrored(lower: np.ndarray) -> np.ndarray:
-    """The symmetric matrix of a lower triangle with zeros above it."""
-    whole = lower + lower.T
+    """The Hermitian matrix of a lower triangle with zeros above it."""
+    whole = lower + lower.conj().T
     np.fill_diagonal(whole, lower.diagonal())
     return whole
 
 
 def outer_sum(rows: np.ndarray) -> np.ndarray:
-    """`rows.T @ rows` for real rows, at half the cost of a general product."""
+    """`rows.T @ rows.conj()`, at half the cost of a general product."""
     return mirrored(lower_outer_sum(rows))

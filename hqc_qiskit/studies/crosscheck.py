@@ -145,7 +145,9 @@ def cross_check(
     known = tested is model
     departure = None
     if ideal is not model:
-        before_shots = copy.copy(tested).set_params(shots=None).predict_proba(X_test)
+        before_shots = (
+            copy.copy(tested).set_params(shots=None, confidence=None).predict_proba(X_test)
+        )
         departure = Departure(
             repr(device) if device else None,
             _centroid_distance(model.centroids(), centroids),

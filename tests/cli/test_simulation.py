@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits import experiment
+from hqc_qiskit.circuits.preparation import Preparation
 from hqc_qiskit.cli.main import main
 from hqc_qiskit.studies.twins import split_by_class
 from tests.oracle import blobs
@@ -88,8 +88,8 @@ def test_tuned_parameters_reach_the_classifier(capsys):
 
 
 def test_a_failed_check_sets_the_status(capsys, monkeypatch):
-    angles = experiment.preparation_angles
-    monkeypatch.setattr(experiment, "preparation_angles", lambda states: angles(states) * 1.01)
+    angles = Preparation.angles
+    monkeypatch.setattr(Preparation, "angles", lambda *arguments: angles(*arguments) * [1.01, 1, 1])
     assert main(["compare", "moons", "--copies", "1"]) == 1
     assert "Cross-check FAILED for n = 1" in capsys.readouterr().out
 
@@ -108,7 +108,6 @@ def test_shots_says_how_many_and_keeps_an_earlier_figure(capsys, tmp_path, data)
     [
         (["compare", "clean.csv", "--target", "knd"], "knd"),
         (["compare", "missing.csv"], "missing.csv"),
-        (["compare", "--copies", "1", "4"], "20 qubits"),
         (["compare", "--plot", "nowhere/a.png"], "no folder"),
         (["compare", "--plot", "a.txt"], ".png"),
         (["compare", "--rescale", "-1"], "rescale"),

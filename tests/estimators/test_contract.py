@@ -84,7 +84,6 @@ def test_pipeline_in_a_parallel_grid_search(model):
         ({}, (X, 0 * Y), "one class"),
         ({}, (X, X[:, 0]), "continuous"),
         ({}, (X, np.array(["a", None] * 30)), "missing values"),
-        ({}, (X, Y, Y), "one class"),
         ({}, (X, Y, Y - 0.5), "negative"),
         ({"n_copies": 0}, (X, Y), "n_copies"),
         ({"n_copies": 1.5}, (X, Y), "n_copies"),

@@ -14,7 +14,6 @@ from hqc_qiskit import (
     depolarizing_noise,
     fake_backend,
 )
-from hqc_qiskit.circuits.preparation import preparation_angles
 from tests.oracle import blobs
 
 X, Y, ROWS = blobs(30, 2)
@@ -94,10 +93,11 @@ def test_equals_aers_own_handling_of_the_noise(kind):
     )
     options = {"basis_gates": ["rz", "sx", "cx"]} if kind == "model" else {"backend": source}
     manager = generate_preset_pass_manager(1, seed_transpiler=0, **options)
-    model = fitted(Device(source, pass_manager=manager))
-    template = manager.run(model._lab.compiler.whole_template())
+    model = fitted(Device(source, pass_manager=manager, idle_decay=False))
+    template = manager.run(model._apparatus.template())
 
-    circuit = template.assign_parameters(preparation_angles(model.encode(ROWS))[0])
+    angles = model._apparatus.registers.preparation.angles(model.encode(ROWS))
+    circuit = template.assign_parameters(angles[0])
     final = template.layout.final_index_layout() if template.layout else range(4)
     circuit.add_bits(model.circuit(ROWS[0]).clbits)
     circuit.measure(final, circuit.clbits)
@@ -157,7 +157,7 @@ def test_registers_that_routing_couples_run_jointly():
 @pytest.mark.parametrize("gate", ["cx", "cz", "ecr", "iswap", "rzz"])
 def test_no_two_qubit_gate_escapes_the_model(gate):
     model = fitted(model_with((noise.depolarizing_error(0.01, 2), gate)))
-    names = [step.operation.name for step in model._lab.experiment.program.measurement]
+    names = [step.operation.name for step in model._model.runner.program.measurement]
     assert names.count("superop") == model.resources().measurement_two_qubit_gates > 0
     assert_allclose(
         *(model.vote_probabilities(ROWS, execution=e) for e in ("joint", "factored")), atol=1e-9
@@ -169,7 +169,7 @@ def test_no_two_qubit_gate_escapes_the_model(gate):
 def test_noise_on_any_one_qubit_gate_is_applied(gate, entangler):
     one, two = (noise.depolarizing_error(1e-5, width) for width in (1, 2))
     model = fitted(model_with((one, gate), (two, entangler)))
-    steps = model._lab.experiment.program.measurement
+    steps = model._model.runner.program.measurement
     assert {step.operation.name for step in steps} <= {gate, entangler, "rz", "superop"}
     assert_allclose(model.predict_proba(ROWS), fitted(None).predict_proba(ROWS), atol=2e-3)
 
@@ -180,8 +180,9 @@ def test_dead_qubits_and_couplings_are_avoided():
     for edge in [(4, 5), (5, 4)]:
         backend.target["cx"][edge].error = 1.0
     model = fitted(backend)
-    assert min(model._lab.compiler.placer.place(model.state_circuit(X[0])).final) >= 5
-    assert_allclose(model.predict_proba(ROWS), fitted(None).predict_proba(ROWS), atol=0.15)
+    assert min(model.resources().physical_qubits) >= 5
+    healthy = fitted(Device(line(12), qubits=model._apparatus.registers.placer.physical_qubits(4)))
+    assert_allclose(model.predict_proba(ROWS), healthy.predict_proba(ROWS), atol=1e-9)
 
 
 def test_a_new_device_needs_a_new_fit():
@@ -192,7 +193,7 @@ def test_a_new_device_needs_a_new_fit():
 
 def test_a_backends_model_is_routed_to_its_noisy_pairs():
     model = fitted(noise.NoiseModel.from_backend(line(5)))
-    steps = model._lab.experiment.program.measurement
+    steps = model._model.runner.program.measurement
     wide = [step.operation.name for step in steps if len(step.qubits) == 2]
     assert wide == ["cx", "superop"] * (len(wide) // 2) != []
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits import compiler
+from hqc_qiskit.circuits.synthesis import methods
 from tests.oracle import blobs
 
 FIXTURES = Path(__file__).parent / "format_1"
@@ -34,7 +34,7 @@ def test_round_trip(name, tmp_path, monkeypatch):
     model = MODELS[name].fit(table, pd.Series(["no", "=1+1"])[Y])
     hq.save_model(model, tmp_path / "model")
     monkeypatch.setattr(pickle, "load", None)
-    monkeypatch.setattr(compiler, "synthesize_short", None)
+    monkeypatch.setattr(methods, "synthesize_short", None)
     loaded = hq.load_model(tmp_path / "model", device=getattr(model, "device", None))
     assert vars(loaded).keys() == vars(model).keys()
     np.testing.assert_equal(loaded.get_params(), model.get_params())
@@ -92,9 +92,9 @@ def test_a_flipped_byte_never_gives_another_model(tmp_path):
 
 
 def test_a_newer_file_says_so(tmp_path):
-    header = json.dumps({"format": "hqc_qiskit model", "version": 2}).encode()
+    header = json.dumps({"format": "hqc_qiskit model", "version": 3}).encode()
     np.savez(tmp_path / "new.npz", header=np.frombuffer(header, np.uint8))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         hq.load_model(tmp_path / "new.npz")
 
 

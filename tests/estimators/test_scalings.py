@@ -9,7 +9,8 @@ SCALES = (0.5, 1.0, 2.0)
 
 
 def skewed():
-    X, y, new = blobs(40, 3)
+    X, _, new = blobs(40, 3)
+    y = np.arange(40) % 2
     mix = np.array([[1, 0.8, 0], [0, 0.5, 0], [0, 0.2, 1]])
     return np.exp(X @ mix / 2), y, np.exp(new @ mix / 2)
 

@@ -194,7 +194,7 @@ def test_a_sampler_gets_few_jobs_and_gives_binomial_counts():
 )
 def test_a_seeded_sampler_does_not_repeat_its_shots_in_later_rounds(sampler):
     model = fitted(device=sampler)
-    draw = model._lab.experiment.source(
+    draw = model._model.runner.shots_on(
         model.encode(X[:1]), 1280, "joint", np.random.default_rng(0)
     )
     counts = np.array([draw(np.arange(1), 64, 64 * k)[0, 1] for k in range(20)])

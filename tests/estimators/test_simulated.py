@@ -10,7 +10,8 @@ from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
 
 from hqc_qiskit import AerHelstromClassifier, HelstromClassifier, SimulationError
-from hqc_qiskit.circuits import compiler, experiment
+from hqc_qiskit.circuits.runners import joint
+from hqc_qiskit.circuits.synthesis import methods
 from tests.oracle import CASES, Oracle, blobs
 
 executions = pytest.mark.parametrize("execution", ["joint", "factored"])
@@ -77,9 +78,9 @@ def test_circuits_are_named_and_survive_export():
 
 def test_compiling_happens_once_and_only_when_needed(monkeypatch):
     calls = []
-    original = compiler.synthesize_short
+    original = methods.synthesize_short
     monkeypatch.setattr(
-        compiler, "synthesize_short", lambda *a, **k: calls.append(1) or original(*a, **k)
+        methods, "synthesize_short", lambda *a, **k: calls.append(1) or original(*a, **k)
     )
     X, y, rows = blobs(30, 2)
     model = AerHelstromClassifier(2, random_state=3).fit(X, y)
@@ -117,8 +118,8 @@ def test_a_failed_job_raises(monkeypatch):
 
 @pytest.mark.parametrize(("n", "qubits"), [(4, "20"), (1000, "5,000")])
 def test_too_many_qubits_are_refused(n, qubits):
-    with pytest.raises(MemoryError, match=f"{qubits} qubits.*GB.*HelstromClassifier"):
-        AerHelstromClassifier(n).fit(*blobs(10, 30)[:2])
+    with pytest.raises(MemoryError, match=f"{qubits} qubits.*GB.*At most 2 copies fit"):
+        AerHelstromClassifier(n, execution="joint").fit(*blobs(10, 30)[:2])
 
 
 @executions
@@ -134,7 +135,7 @@ def test_memory_does_not_grow_with_rows(execution):
 
 
 def test_shots_split_over_jobs_add_up_and_are_independent(monkeypatch):
-    monkeypatch.setattr(experiment, "_MOST_SHOTS", 10)
+    monkeypatch.setattr(joint, "_MOST_SHOTS", 10)
     X, y, rows = blobs(40, 2)
     model = AerHelstromClassifier(execution="joint").fit(X, y)
     samples = model.sample(np.repeat(rows[:1], 400, axis=0), shots=55, random_state=0)

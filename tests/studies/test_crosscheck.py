@@ -7,7 +7,8 @@ from qiskit_aer.primitives import SamplerV2
 from scipy.stats import binom
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits import experiment, training
+from hqc_qiskit.circuits.preparation import Preparation
+from hqc_qiskit.circuits.runners import gates, joint
 from hqc_qiskit.maths.statistics.goodness import counts_p_value
 from tests.oracle import CASES, blobs
 
@@ -46,22 +47,18 @@ def test_ill_conditioned_rows_raise_no_alarm():
 
 
 def test_swapped_qubit_order_fails(monkeypatch):
-    permute = experiment.permute_qubits
-    monkeypatch.setattr(experiment, "permute_qubits", lambda m, order: permute(m, order[::-1]))
-    assert {"max_probability_difference", "joint_probability_difference"} <= set(check().failures)
-
-
-@pytest.mark.parametrize(
-    ("module", "failure"),
-    [(training, "centroid_distance"), (experiment, "max_probability_difference")],
-)
-def test_a_wrong_angle_fails(monkeypatch, module, failure):
-    angles = module.preparation_angles
-    monkeypatch.setattr(
-        module, "preparation_angles", lambda states: angles(states) + np.array([0, 1e-6, 0])
+    permute = gates.permute_qubits
+    monkeypatch.setattr(gates, "permute_qubits", lambda m, order: permute(m, order[::-1]))
+    assert {"max_probability_difference", "joint_probability_difference"} <= set(
+        check(synthesis="short").failures
     )
+
+
+def test_a_wrong_angle_fails(monkeypatch):
+    angles = Preparation.angles
+    monkeypatch.setattr(Preparation, "angles", lambda *a: angles(*a) + np.array([1e-6, 0, 0]))
     report = check()
-    assert failure in report.failures
+    assert "centroid_distance" in report.failures
     assert "FAILED" in repr(report)
     assert "FAILED" in report._repr_html_()
 
@@ -71,8 +68,8 @@ def test_a_wrong_angle_fails(monkeypatch, module, failure):
     [("joint", 8, "counts_p_value"), ("factored", 40, "joint_counts_p_value")],
 )
 def test_a_biased_sampler_fails(monkeypatch, execution, moved, failure):
-    count = experiment.count_votes
-    monkeypatch.setattr(experiment, "count_votes", lambda *a: count(*a) + np.array([-moved, moved]))
+    count = joint.count_votes
+    monkeypatch.setattr(joint, "count_votes", lambda *a: count(*a) + np.array([-moved, moved]))
     assert failure in check(execution=execution).failures
 
 

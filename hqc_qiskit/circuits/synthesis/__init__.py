@@ -3,6 +3,7 @@
 from .compiled import CompiledMeasurement
 from .dilation import dilate
 from .generic import synthesize_generic
+from .methods import SYNTHESES
 from .short import synthesize_short
 
-__all__ = ["CompiledMeasurement", "dilate", "synthesize_generic", "synthesize_short"]
+__all__ = ["SYNTHESES", "CompiledMeasurement", "dilate", "synthesize_generic", "synthesize_short"]

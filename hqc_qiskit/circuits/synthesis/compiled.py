@@ -5,6 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from qiskit import QuantumCircuit
 
+from ...maths.bases.product import ProductBasis
+from ...maths.linalg import real_if_close
+from ...maths.measurements.measurement import Measurement
+from .verification import evolve
+
 
 @dataclass(frozen=True)
 class CompiledMeasurement:
@@ -23,3 +28,15 @@ class CompiledMeasurement:
     circuit: QuantumCircuit
     class_weights: np.ndarray
     method: str
+
+    @property
+    def n_classes(self) -> int:
+        """The columns of `class_weights`."""
+        return self.class_weights.shape[1]
+
+    def achieved(self, basis: ProductBasis) -> Measurement:
+        """The measurement that these gates and this table really make on the registers."""
+        amplitudes = real_if_close(evolve(self.circuit, np.eye(basis.size)))
+        strings, labels = np.nonzero(self.class_weights)
+        vectors = amplitudes[strings].conj().T * np.sqrt(self.class_weights[strings, labels])
+        return Measurement(basis, vectors, labels, np.full(self.n_classes, 1 / self.n_classes))

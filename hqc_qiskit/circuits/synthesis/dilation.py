@@ -60,7 +60,7 @@ def polished(measurement: Measurement) -> tuple[Measurement, np.ndarray]:
     left, lengths, right = scipy.linalg.svd(np.hstack(parts), full_matrices=False)
     support = left[:, lengths > 0.5]
     vectors = matmul(support, right[lengths > 0.5])
-    return Measurement(vectors, labels, measurement.null_shares), support
+    return replace(measurement, vectors=vectors, labels=labels), support
 
 
 def n_strings_needed(measurement: Measurement) -> int:

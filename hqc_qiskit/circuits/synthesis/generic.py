@@ -10,6 +10,7 @@ from qiskit.synthesis import OneQubitEulerDecomposer, qs_decomposition
 
 from ...maths.linalg import matmul
 from ...maths.measurements.measurement import Measurement
+from ...maths.memory import format_count
 from .compiled import CompiledMeasurement
 from .dilation import dilate, n_strings_needed, polished, qubits_for
 from .multiplexor import gray_code_steps
@@ -20,12 +21,13 @@ MAX_QUBITS = 9
 _MAX_QUBITS_AT_ONCE = 8
 
 
-def _refuse_if_too_large(n_qubits: int) -> None:
+def require_generic(n_qubits: int) -> None:
+    """Refuse a size that would take too many gates."""
     if n_qubits > MAX_QUBITS:
         raise ValueError(
-            f"Generic synthesis on {n_qubits} qubits would need about {4**n_qubits * 11 // 24:,} "
-            f"two-qubit gates, and the limit is {MAX_QUBITS} qubits. Use fewer copies or features, "
-            'or synthesis="short".'
+            f"Generic synthesis on {n_qubits:,} qubits would need about "
+            f"{format_count(4**n_qubits * 11 // 24)} two-qubit gates, and the limit is "
+            f'{MAX_QUBITS} qubits. Use fewer copies or features, max_gates, or synthesis="short".'
         )
 
 
@@ -82,9 +84,9 @@ def synthesize_generic(measurement: Measurement) -> CompiledMeasurement:
 
     It takes about 0.46 · 4^N two-qubit gates on N qubits, and more than `MAX_QUBITS` are refused.
     """
-    _refuse_if_too_large(qubits_for(len(measurement.vectors)))
+    require_generic(qubits_for(len(measurement.vectors)))
     n_qubits = qubits_for(n_strings_needed(polished(measurement)[0]))
-    _refuse_if_too_large(n_qubits)
+    require_generic(n_qubits)
     unitary, class_weights = dilate(measurement)
     circuit = QuantumCircuit(n_qubits)
     circuit.compose(_exact_circuit(unitary.astype(complex)), inplace=True)

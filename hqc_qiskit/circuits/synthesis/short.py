@@ -6,6 +6,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from threadpoolctl import ThreadpoolController
 
+from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.measurements.measurement import Measurement
 from ...maths.memory import require_memory
@@ -22,7 +23,7 @@ from .verification import realises_effects
 
 MAX_QUBITS = 16
 MAX_DIMENSION = 1024
-_REMEDY = "Use fewer copies or features."
+_REMEDY = "Use fewer copies or features, or set max_gates."
 _FITTED_PLANS = 2
 # Larger generic circuits never have enough accidental structure to win, and are slow to build.
 _MAX_QUBITS_COMPARED = 5
@@ -36,7 +37,9 @@ def _too_large(basis: SymmetricBasis, problem: str) -> ValueError:
     )
 
 
-def _refuse_if_too_large(basis: SymmetricBasis, n_qubits: int) -> None:
+def require_short(basis: SymmetricBasis) -> None:
+    """Refuse a size that is past the limits whatever the measurement is."""
+    n_qubits = qubits_for(basis.levels) * basis.n_copies
     if n_qubits > MAX_QUBITS:
         raise _too_large(basis, f"{n_qubits} qubits, and the limit is {MAX_QUBITS}")
     if basis.size > MAX_DIMENSION:
@@ -86,7 +89,6 @@ def _shortest(
 
 def synthesize_short(
     measurement: Measurement,
-    basis: SymmetricBasis,
     *,
     seed: int,
     coupling: Sequence[tuple[int, int]] | None = None,
@@ -99,9 +101,7 @@ def synthesize_short(
     Parameters
     ----------
     measurement : Measurement
-        Real, and in the coordinates of `basis`.
-    basis : SymmetricBasis
-        The levels of a register and the number of copies.
+        Real, and in a `SymmetricBasis`.
     seed : int
         Fixes the fits' starting points, and with them the circuit.
     coupling : sequence of pairs, optional
@@ -113,11 +113,11 @@ def synthesize_short(
     ValueError
         If the size is past `MAX_QUBITS`, `MAX_DIMENSION` or `MAX_GATES`.
     """
-    if len(measurement.vectors) != basis.size or np.iscomplexobj(measurement.vectors):
-        raise ValueError(f"The measurement must be real, and have the dimension of {basis}.")
-    register = qubits_for(basis.levels)
-    n_qubits = register * basis.n_copies
-    _refuse_if_too_large(basis, n_qubits)
+    basis = measurement.basis
+    if not isinstance(basis, SymmetricBasis) or np.iscomplexobj(measurement.vectors):
+        raise ValueError("The measurement must be real, and on the symmetric subspace.")
+    require_short(basis)
+    n_qubits = qubits_for(basis.levels) * basis.n_copies
     edges = None
     if coupling is not None and n_qubits > 1:
         edges = tuple(sorted({(int(min(edge)), int(max(edge))) for edge in coupling}))
@@ -129,6 +129,7 @@ def synthesize_short(
                 return _constant(target.shares[target.ranks.argmax()], n_qubits)
         found = _shortest(targets, basis, seed, edges)
         if edges is None and found.circuit.num_qubits <= _MAX_QUBITS_COMPARED:
-            generic = synthesize_generic(measurement.embedded(basis.isometry(2**register)))
+            qubits = ProductBasis.of_qubits(basis.levels, basis.n_copies)
+            generic = synthesize_generic(measurement.within(qubits))
             return min(found, generic, key=lambda each: each.circuit.num_nonlocal_gates())
     return found

@@ -6,19 +6,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.model_selection import LeaveOneOut
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
-from ...maths.centroids.solvers import TrainingSet
+from ...maths.centroids.training_set import TrainingSet
+from ...progress import shown
 from ..exact import HelstromClassifier
+from ..recipe import Priors, Recipe
+from ..snapshot import Snapshotting
 from ..validation import (
     COUNT,
     Rule,
     check_parameter,
     check_parameters,
     check_training_set,
-    forget_fit,
     optional,
 )
 from .grid import (
@@ -30,7 +32,7 @@ from .grid import (
     handicap,
     within_budget,
 )
-from .leave_one_out import Candidate
+from .leave_one_out import obstacle
 from .scoring import Scoring, make_score
 from .search import Search
 from .splits import Split, given_splits, sample_rows, stratified_folds, take_rows
@@ -38,7 +40,7 @@ from .splits import Split, given_splits, sample_rows, stratified_folds, take_row
 _JOBS: Rule = (lambda v: isinstance(v, Integral) and v != 0, "a number of processes, or -1 for all")
 
 
-class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
+class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     """A `HelstromClassifier` that chooses its own parameters on held-out rows.
 
     Two classes are scored by leave-one-out, at the price of about three fits a candidate. Where
@@ -66,7 +68,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
     n_jobs : int or None, default=None
         Processes for the search. -1 uses every core.
     verbose : bool, default=False
-        Show a progress bar on standard error.
+        Report each long step on standard error, with the time that it will still take.
 
     Attributes
     ----------
@@ -96,13 +98,15 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
     True
     """
 
+    _live_parameters = ("n_jobs", "verbose")
+
     def __init__(
         self,
         param_grid: Grid | None = None,
         *,
         scoring: Scoring = None,
         cv: Any = None,
-        priors: str | ArrayLike = "uniform",
+        priors: Priors = "uniform",
         max_qubits: int | None = None,
         max_rows: int | None = 1000,
         n_jobs: int | None = None,
@@ -125,16 +129,17 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Search, and fit the winner. Weights count in fits and scores, and `groups` go to `cv`."""
-        forget_fit(self)
+        self._forget_fit()
         self._check_parameters(groups)
-        data, classes = check_training_set(self, X, y, sample_weight)
+        data, classes, present = check_training_set(self, X, y, sample_weight)
         if data.weights is not None and data.weights.min() == 1:
             data = data._replace(weights=None)
-        score = make_score(self.scoring, classes)
+        score = make_score(self.scoring, classes[present])
         candidates = self._candidates(data)
         sample = sample_rows(data, self.max_rows)
         rows = take_rows(data, sample)
-        obstacles = [Candidate(**params).obstacle(rows) for params in candidates]
+        recipes = [Recipe.of(params, classes) for params in candidates]
+        obstacles = [obstacle(recipe, rows) for recipe in recipes]
         splits: list[Split] | None = None
         if self.cv is None:
             splits = stratified_folds(rows) if any(obstacles) else None
@@ -142,18 +147,19 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
             labels = np.ravel(y)
             weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(labels))
             splits = given_splits(self.cv, X, labels, groups, np.flatnonzero(weights)[sample])
-        scores = Search(rows, splits, score).run(candidates, self.n_jobs, self.verbose)
+        scores = np.zeros((len(candidates), 1))
+        if data.n_classes > 1:
+            with shown(self.verbose):
+                scores = Search(rows, present, splits, score).run(recipes, self.n_jobs)
         if self.param_grid is None and self.scoring is None:
             scores -= np.array([handicap(params) for params in candidates])[:, None]
         self._report(data, candidates, scores)
         self.cv_method_ = "leave-one-out" if splits is None else "folds"
         self.n_search_rows_ = len(sample)
         self.classes_ = classes
-        winner = HelstromClassifier(**self.best_params_)
-        winner.fit(data.X, classes[data.labels], data.weights)
-        if hasattr(self, "feature_names_in_"):
-            winner.feature_names_in_ = self.feature_names_in_
-        self.best_estimator_ = winner
+        with shown(self.verbose):
+            self.best_estimator_ = HelstromClassifier(**self.best_params_).fit(X, y, sample_weight)
+        self._take_snapshot()
         return self
 
     def _check_parameters(self, groups: ArrayLike | None) -> None:
@@ -194,7 +200,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         self.best_score_ = float(means[self.best_index_])
 
     def _winner(self) -> HelstromClassifier:
-        check_is_fitted(self)
+        self._check_fit()
         return self.best_estimator_
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -209,5 +215,7 @@ class HelstromClassifierCV(ClassifierMixin, BaseEstimator):
         """Its decision values: for two classes one per row, positive for `classes_[1]`."""
         return self._winner().decision_function(X)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "best_estimator_" in vars(self)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

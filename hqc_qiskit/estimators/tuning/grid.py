@@ -8,18 +8,19 @@ from typing import Any
 from sklearn.model_selection import ParameterGrid
 
 from ...maths.bases.symmetric import symmetric_dimension
-from ...maths.centroids.solvers import TrainingSet
+from ...maths.centroids.training_set import TrainingSet
 from ...maths.linalg import distinct_rows
+from ...maths.measurements.kinds import circuit_qubits
 from ...maths.memory import memory_limit
-from ...maths.states.products import circuit_qubits
+from ..exact import HelstromClassifier
 from ..validation import check_parameter
-from .leave_one_out import PARAMETERS
 from .scales import feature_scales
 from .splits import sample_rows, take_rows
 
 Params = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 
+PARAMETERS = tuple(HelstromClassifier().get_params())
 COPIES = (1, 2, 4, 8, 32)
 RESCALES = (0.5, 1.0)
 # The final fit takes time in proportion to rows · rank².
@@ -93,7 +94,8 @@ def custom_candidates(grid: Grid) -> list[Params]:
 def count_qubits(params: Params, data: TrainingSet) -> int:
     """The most qubits that a candidate's circuit needs."""
     n_copies, measurement = int(params.get("n_copies", 1)), params.get("measurement", "auto")
-    return circuit_qubits(data.X.shape[1] + 1, n_copies, data.n_classes, measurement)
+    levels = (params.get("n_components") or data.X.shape[1]) + 1
+    return circuit_qubits(levels, n_copies, data.n_classes, measurement)
 
 
 def within_budget(

@@ -1,64 +1,46 @@
 """Held-out decision values of the exact classifier, without a refit for every row."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...maths.centroids.solvers import Solution, TrainingSet
-from ...maths.measurements.leave_one_out import left_out_decisions
+from ...maths.centroids.ensemble import Ensemble, RowEnsemble
+from ...maths.centroids.training_set import TrainingSet
+from ...maths.linalg import distinct_rows
+from ...maths.measurements.leave_one_out import LabelledStates, left_out_decisions
 from ...maths.states.encoding import Encoder
 from ..exact import HelstromClassifier
+from ..recipe import Recipe
 from ..validation import check_parameters, check_training_set
 
-PARAMETERS = tuple(HelstromClassifier().get_params())
+
+def obstacle(recipe: Recipe, data: TrainingSet) -> str | None:
+    """Why the leave-one-out shortcut does not apply, if it does not."""
+    kind = recipe.kind(data.n_classes)
+    if data.n_classes != 2:
+        return f"it needs two classes, and y has {data.n_classes}"
+    if kind.left_out is None:
+        return f"the {kind.name} measurement has none"
+    if recipe.max_rank is not None:
+        return "under max_rank the basis would depend on the row left out"
+    if data.weights is not None:
+        return "it needs rows of equal weight"
+    if data.class_totals().min() < 2:
+        return "a class has only one row, and would vanish with it"
+    return None
 
 
-class Candidate(HelstromClassifier):
-    """A `HelstromClassifier` on trial: it takes validated rows, and work that others have done.
-
-    Its scores are probabilities less 1/classes. Candidates on the same rows and encoder may
-    share `solved`, which holds the latest solution.
-    """
-
-    solved: dict[tuple[Any, ...], Solution]
-
-    def _solve(self, data: TrainingSet, encoder: Encoder) -> Solution:
-        key = self.n_copies, self.solver, self.max_rank, self.random_state
-        if key not in self.solved:
-            self.solved.clear()
-            self.solved[key] = super()._solve(data, encoder)
-        return self.solved[key]
-
-    def obstacle(self, data: TrainingSet) -> str | None:
-        """Why the leave-one-out shortcut does not apply, if it does not."""
-        self._plan_measurement(data)
-        if data.n_classes > 2:
-            return f"it needs two classes, and y has {data.n_classes}"
-        if self.max_rank is not None:
-            return "under max_rank the basis would depend on the row left out"
-        if data.weights is not None:
-            return "it needs rows of equal weight"
-        if data.class_totals().min() < 2:
-            return "a class has only one row, and would vanish with it"
-        return None
-
-    def left_out(self, data: TrainingSet, encoder: Encoder) -> np.ndarray:
-        """Each row's decision value, with the measurement made from all other rows."""
-        self._plan_measurement(data)
-        priors = np.array([self.priors_, self.priors_])
-        if isinstance(self.priors, str) and self.priors == "empirical":
-            priors = (data.class_totals() - np.eye(2)) / (len(data.X) - 1)
-        solution = self._solve(data, encoder)
-        return left_out_decisions(data, solution, priors, self.measurement_, self.null_space)
-
-    def held_out(self, data: TrainingSet, encoder: Encoder, X: np.ndarray) -> np.ndarray:
-        """The scores of the rows X after a fit on `data`, shape (rows, classes)."""
-        self.classes_ = np.arange(data.n_classes)
-        self._model = self._learn(data, encoder)
-        scores = self._scores(X)
-        del self._model
-        return scores
+def left_out(
+    recipe: Recipe, data: TrainingSet, present: np.ndarray, encoder: Encoder, ensemble: Ensemble
+) -> np.ndarray:
+    """Each row's decision value, with the measurement made from all other rows."""
+    priors = np.array([recipe.goal(data, present).priors] * 2)
+    if isinstance(recipe.priors, str) and recipe.priors == "empirical":
+        priors = (data.class_totals() - np.eye(2)) / (len(data.X) - 1)
+    distinct = distinct_rows(data.X)[1] if isinstance(ensemble, RowEnsemble) else None
+    states = LabelledStates(encoder(data.X), data.labels, ensemble, distinct)
+    shortcut = recipe.kind(2).left_out
+    assert shortcut is not None
+    return left_out_decisions(states, priors, shortcut, recipe.null_space)
 
 
 def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: ArrayLike) -> np.ndarray:
@@ -94,10 +76,10 @@ def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: Array
             f"leave_one_out_decision takes a HelstromClassifier, not {type(estimator).__name__}. "
             f"{advice}"
         )
-    candidate = Candidate(**{name: getattr(estimator, name) for name in PARAMETERS})
-    check_parameters(candidate)
-    data, _ = check_training_set(candidate, X, y)
-    if obstacle := candidate.obstacle(data):
-        raise ValueError(f"The leave-one-out shortcut does not apply: {obstacle}. {advice}")
-    candidate.solved = {}
-    return candidate.left_out(data, candidate._fit_encoder(data))
+    check_parameters(estimator)
+    data, classes, present = check_training_set(HelstromClassifier(), X, y)
+    recipe = Recipe.of(vars(estimator), classes)
+    if reason := obstacle(recipe, data):
+        raise ValueError(f"The leave-one-out shortcut does not apply: {reason}. {advice}")
+    encoder = recipe.fit_encoder(data)
+    return left_out(recipe, data, present, encoder, recipe.solve(data, encoder).ensemble)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...maths.centroids.solvers import TrainingSet
+from ...maths.centroids.training_set import TrainingSet
 from ...maths.linalg import matmul
-from ...maths.states.encoding import fit_encoder
+from ...maths.states.scaling import fit_encoder
 
 # Stopping early keeps the scales near 1 unless the rows speak clearly.
 _STEPS = 10
@@ -20,7 +20,8 @@ def feature_scales(data: TrainingSet) -> np.ndarray:
     raise its own class's share of those. This is the objective of neighbourhood components
     analysis, with balanced classes.
     """
-    states, shares = data.merged(fit_encoder(data.X, data.weights, encoding="amplitude"))
+    rows, shares = data.merged()
+    states = fit_encoder(data.X, data.balanced_weights(), encoding="amplitude")(rows)
     x = states[:, :-1] / states[:, -1:]
     varies = x.any(axis=0)
     scales = np.ones(x.shape[1])

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
-from ...maths.centroids.solvers import TrainingSet
+from ...maths.centroids.training_set import TrainingSet
 from ...maths.measurements.leave_one_out import RESOLUTION
 
 Scoring = str | Callable[..., float] | None
@@ -43,7 +43,7 @@ def margin_score(scores: np.ndarray, rows: TrainingSet) -> float:
     """
     own = rows.labels[:, None] == np.arange(rows.n_classes)
     margins = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
-    weights = (1 if rows.weights is None else rows.weights) / rows.class_totals()[rows.labels]
+    weights = rows.balanced_weights()
     typical = np.average(np.abs(margins), weights=weights)
     return float(np.average(ndtr(margins / np.hypot(typical, RESOLUTION)), weights=weights))
 

@@ -2,79 +2,87 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from ...maths.centroids.solvers import TrainingSet
-from .grid import Params
-from .leave_one_out import Candidate
+from ...maths.centroids.ensemble import Ensemble
+from ...maths.centroids.training_set import TrainingSet
+from ...maths.states.encoding import Encoder
+from ...maths.workers import ending_with_this_process
+from ...progress import step
+from ..exact import measure_rows
+from ..recipe import Recipe
+from .leave_one_out import left_out
 from .scoring import Score
 from .splits import Split, take_rows
 
 
+def _solved(family: list[Recipe], data: TrainingSet) -> Iterator[tuple[Recipe, Encoder, Ensemble]]:
+    """Recipes that encode rows alike share their encoder, and neighbours often their centroids."""
+    encoder, latest = family[0].fit_encoder(data), None
+    for recipe in family:
+        if (solver := recipe.solver_for(data.n_classes)) != latest:
+            ensemble, latest = recipe.solve(data, encoder).ensemble, solver
+        yield recipe, encoder, ensemble
+
+
 @dataclass(frozen=True)
 class Search:
-    """The rows, how they are held out (one at a time without `splits`), and the score."""
+    """The rows, how they are held out (one at a time without `splits`), and the score.
+
+    `present` are the positions of the rows' classes among those that explicit priors list.
+    """
 
     data: TrainingSet
+    present: np.ndarray
     splits: list[Split] | None
     score: Score
 
-    def run(self, candidates: list[Params], n_jobs: int | None, verbose: bool) -> np.ndarray:
+    def run(self, candidates: list[Recipe], n_jobs: int | None) -> np.ndarray:
         """The score of each candidate in each fold, shape (candidates, folds)."""
         families: dict[str, list[int]] = {}
-        for index, params in enumerate(candidates):
-            scaling = [params.get(name) for name in ("encoding", "standardize", "rescale")]
+        for index, recipe in enumerate(candidates):
+            scaling = recipe.encoding, recipe.standardize, recipe.rescale, recipe.n_components
             key = repr([np.asarray(value).tolist() for value in scaling])
             families.setdefault(key, []).append(index)
         tasks = [[candidates[index] for index in family] for family in families.values()]
-        results = Parallel(n_jobs, return_as="generator")(map(delayed(self._score_family), tasks))
-        if verbose:
-            from rich.console import Console
-            from rich.progress import track
+        parallel = Parallel(n_jobs, return_as="generator", **ending_with_this_process())
+        results = []
+        with step("Trying candidates", len(candidates), announced=True) as progress:
+            for scores in parallel(map(delayed(self._score_family), tasks)):
+                results.append(scores)
+                progress.advance(progress.done + len(scores))
+        return np.concatenate(results)[np.argsort(np.concatenate(list(families.values())))]
 
-            title = f"Trying {len(candidates)} candidates"
-            results = track(results, title, total=len(tasks), console=Console(stderr=True))
-        order = np.argsort(np.concatenate(list(families.values())))
-        return np.concatenate(list(results))[order]
-
-    def _score_family(self, family: list[Params]) -> np.ndarray:
-        """Score candidates that encode rows alike, and so share encoders and often solutions."""
-        candidates = [Candidate(**params) for params in family]
-        solved: dict[Any, Any] = {}
-        for candidate in candidates:
-            candidate.solved = solved
+    def _score_family(self, family: list[Recipe]) -> np.ndarray:
         if self.splits is None:
-            encoder = candidates[0]._fit_encoder(self.data)
-            decisions = [candidate.left_out(self.data, encoder) for candidate in candidates]
+            decisions = [
+                left_out(recipe, self.data, self.present, encoder, ensemble)
+                for recipe, encoder, ensemble in _solved(family, self.data)
+            ]
             folds = [(np.arange(len(self.data.X)), np.multiply.outer(decisions, [-0.5, 0.5]))]
         else:
-            folds = list(self._held_out(candidates, self.splits))
+            folds = [(test, self._held_out(family, train, test)) for train, test in self.splits]
         if any(len(np.unique(self.data.labels[test])) < self.data.n_classes for test, _ in folds):
             # Most scores mean nothing on a fold that lacks a class.
             tests, answers = zip(*folds, strict=True)
             folds = [(np.concatenate(tests), np.concatenate(answers, axis=1))]
         return np.transpose([self._score_fold(*fold) for fold in folds])
 
-    def _held_out(
-        self, candidates: list[Candidate], splits: list[Split]
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each fold's test rows and their scores, shape (candidates, rows, classes)."""
-        for train, test in splits:
-            rows = take_rows(self.data, train)
-            present, labels = np.unique(rows.labels, return_inverse=True)
-            rows = rows._replace(labels=labels, n_classes=len(present))
-            proba_zero = -1 / self.data.n_classes
-            scores = np.full((len(candidates), len(test), self.data.n_classes), proba_zero)
-            scores[:, :, present] = 1 / len(present) + proba_zero
-            if len(present) > 1:
-                encoder = candidates[0]._fit_encoder(rows)
-                candidates[0].solved.clear()
-                for candidate, answer in zip(candidates, scores, strict=True):
-                    answer[:, present] += candidate.held_out(rows, encoder, self.data.X[test])
-            yield test, scores
+    def _held_out(self, family: list[Recipe], train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """The test rows' probabilities less 1/classes, shape (candidates, rows, classes)."""
+        rows = take_rows(self.data, train)
+        seen, labels = np.unique(rows.labels, return_inverse=True)
+        rows = rows._replace(labels=labels, n_classes=len(seen))
+        proba_zero = -1 / self.data.n_classes
+        scores = np.full((len(family), len(test), self.data.n_classes), proba_zero)
+        scores[:, :, seen] = 1 / len(seen) + proba_zero
+        for answer, (recipe, encoder, ensemble) in zip(scores, _solved(family, rows), strict=True):
+            goal = recipe.goal(rows, self.present[seen])
+            measurement = recipe.kind(len(seen)).fit(ensemble, goal).measurement
+            answer[:, seen] += measure_rows(measurement, encoder, self.data.X[test])
+        return scores
 
     def _score_fold(self, test: np.ndarray, answers: np.ndarray) -> list[float]:
         rows = take_rows(self.data, test)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from ...maths.centroids.solvers import TrainingSet
+from ...maths.centroids.training_set import TrainingSet
 
 Split = tuple[np.ndarray, np.ndarray]
 

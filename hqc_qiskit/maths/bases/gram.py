@@ -1,8 +1,8 @@
-"""Coordinates on the span of the training states, from ΨᵢᵀΨⱼ = (ψᵢᵀψⱼ)^n.
+"""Coordinates on the span of the training states, from Ψᵢ†Ψⱼ = (ψᵢ†ψⱼ)^n.
 
 A pivoted Cholesky factor of that Gram matrix holds the coordinates. Its first step is done on
 paper: with ψ = c·r + t for a reference row r, what is left of the matrix is
-(cᵢcⱼ + tᵢᵀtⱼ)^n − (cᵢcⱼ)^n. That difference is computed without cancellation, so nearly
+(c̄ᵢcⱼ + tᵢ†tⱼ)^n − (c̄ᵢcⱼ)^n. That difference is computed without cancellation, so nearly
 parallel states keep their digits.
 """
 
@@ -10,17 +10,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from ..linalg import matmul
+from ...progress import step
+from ..linalg import matmul, squared_lengths, squared_moduli
 from ..memory import row_blocks
-from ..states.products import tensor_power
+from .product import ProductBasis
+from .symmetric import SymmetricBasis
 
 _CACHED_NUMBERS = 2**14
 _EXACT_BLOCK = 1024
 _RANDOM_BLOCK = 128
 # A pivot far below the largest residual would magnify rounding errors.
 _PIVOT_THRESHOLD = 0.01
+# A residual below this is rounding error even where all states coincide.
+_LEAST_RESIDUAL = 1e-28
+# Keeps a state that is orthogonal to every pivot from being stretched to infinity.
+_LEAST_OVERLAP = 1e-100
 
 
 class _Split(NamedTuple):
@@ -34,18 +40,18 @@ class _Split(NamedTuple):
 
 
 def _split(states: np.ndarray, reference: np.ndarray) -> _Split:
-    along = np.einsum("ij,j->i", states, reference)
+    along = np.einsum("ij,j->i", states, reference.conj())
     return _Split(along, states - np.outer(along, reference))
 
 
-def _power_gap(base: np.ndarray, step: np.ndarray, exponent: int) -> np.ndarray:
-    """(base + step)^n − base^n, by repeated squaring of both terms at once."""
-    gap, power = step, base
+def _power_gap(base: np.ndarray, shift: np.ndarray, exponent: int) -> np.ndarray:
+    """(base + shift)^n − base^n, by repeated squaring of both terms at once."""
+    gap, power = shift, base
     for bit in bin(exponent)[3:]:
         gap = gap * (gap + 2 * power)
         power = power * power
         if bit == "1":
-            gap = gap * (base + step) + power * step
+            gap = gap * (base + shift) + power * shift
             power *= base
     # Subnormal numbers change nothing here, and make LAPACK many times slower.
     return np.where(np.abs(gap) > 1e-60, gap, 0.0) if exponent > 16 else gap
@@ -53,17 +59,19 @@ def _power_gap(base: np.ndarray, step: np.ndarray, exponent: int) -> np.ndarray:
 
 def _deflated_kernel(left: _Split, right: _Split, n_copies: int) -> np.ndarray:
     """The Gram matrix without the reference's direction, in column-major order."""
-    kernel = matmul(left.across, right.across.T).T
+    kernel = matmul(left.across, right.across.conj().T).T
     for rows in row_blocks(len(kernel), kernel.shape[1], _CACHED_NUMBERS):
-        kernel[rows] = _power_gap(np.outer(right.along[rows], left.along), kernel[rows], n_copies)
+        base = np.outer(right.along[rows].conj(), left.along)
+        kernel[rows] = _power_gap(base, kernel[rows], n_copies)
     return kernel.T
 
 
 def _solve(triangle: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`rows` times the inverse transpose of a lower triangle. It may overwrite `rows`."""
+    """`rows` times the inverse adjoint of a lower triangle. It may overwrite `rows`."""
     if not rows.size:
         return rows
-    return blas.dtrsm(1.0, triangle, rows, side=1, lower=1, trans_a=1, overwrite_b=1)
+    trsm = get_blas_funcs("trsm", (triangle, rows))
+    return trsm(1.0, triangle, rows, side=1, lower=1, trans_a=2, overwrite_b=1)
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,10 @@ class GramBasis:
     n_copies: int
 
     @property
+    def levels(self) -> int:
+        return self.pivots.shape[1]
+
+    @property
     def size(self) -> int:
         return len(self.pivots)
 
@@ -83,21 +95,21 @@ class GramBasis:
 
         Each state is stretched until its nearest pivot overlaps it by 1, so none underflows.
         """
-        nearest = np.abs(matmul(states, self.pivots.T)).max(axis=1)
-        nearest = np.maximum(nearest, 1e-100)
+        nearest = np.abs(matmul(states, self.pivots.conj().T)).max(axis=1)
+        nearest = np.maximum(nearest, _LEAST_OVERLAP)
         rows = _split(states / nearest[:, None], self.pivots[0])
         kernel = _deflated_kernel(rows, _split(self.pivots[1:], self.pivots[0]), self.n_copies)
-        coordinates = np.empty((len(states), self.size), order="F")
+        coordinates = np.empty((len(states), self.size), rows.along.dtype, order="F")
         coordinates[:, 0] = rows.along**self.n_copies
         coordinates[:, 1:] = _solve(self.triangle, kernel)
         return coordinates, self.n_copies * np.log(nearest)
 
-    def isometry(self, padded_levels: int) -> np.ndarray:
-        """The basis as columns of length `padded_levels ** n_copies`."""
-        powers = tensor_power(self.pivots, self.n_copies, padded_levels)
+    def embedding(self, larger: ProductBasis | SymmetricBasis) -> np.ndarray:
+        """This basis as columns, in the coordinates of a `larger` one."""
+        powers, _ = larger.coordinates(self.pivots)
         overlaps = _split(self.pivots[1:], self.pivots[0]).along ** self.n_copies
         rest = powers[1:] - np.outer(overlaps, powers[0])
-        return np.column_stack([powers[0], _solve(self.triangle, rest.T)])
+        return np.column_stack([powers[0], _solve(self.triangle.conj(), rest.T)])
 
 
 def _candidates(
@@ -124,47 +136,54 @@ def factorise(
     """
     rng = sketch or np.random.default_rng(0)
     mean = np.einsum("i,ij->j", weights, states)
-    pivots = [int(np.einsum("ij,j->i", states, mean).argmax())]
+    pivots = [int(np.einsum("ij,j->i", states, mean.conj()).real.argmax())]
     rows = _split(states, states[pivots[0]])
-    factor = np.empty((len(states), rank_limit), order="F")
+    factor = np.empty((len(states), rank_limit), states.dtype, order="F")
     factor[:, 0] = rows.along**n_copies
-    residual = _power_gap(rows.along**2, np.square(rows.across).sum(axis=1), n_copies)
-    tolerance = max((4 + n_copies) * np.finfo(float).eps * residual.max(), 1e-28)
+    residual = _power_gap(squared_moduli(rows.along), squared_lengths(rows.across), n_copies)
+    tolerance = max((4 + n_copies) * np.finfo(float).eps * residual.max(), _LEAST_RESIDUAL)
+    pivoted_cholesky = get_lapack_funcs("pstrf", (states,))
 
-    while (rank := len(pivots)) < rank_limit and (worst := residual.max()) > tolerance:
-        count = (
-            min(_RANDOM_BLOCK, rank_limit - rank) if sketch else min(_EXACT_BLOCK, 2 * rank_limit)
-        )
-        chosen = np.flatnonzero(residual > tolerance)
-        last_block = len(chosen) <= count
-        if not last_block:
-            chosen = _candidates(residual, weights, count, rng)
-        known = factor[:, 1:rank]
-        block = _deflated_kernel(rows.take(chosen), rows.take(chosen), n_copies)
-        if rank > 1:
-            block -= matmul(known[chosen], known[chosen].T)
-        floor = tolerance if last_block else max(tolerance, _PIVOT_THRESHOLD * worst)
-        lower, order, found, _ = lapack.dpstrf(block, tol=floor, lower=1, overwrite_a=1)
-        if not found or lower[0, 0] ** 2 <= tolerance:
-            break
-        found = min(found, rank_limit - rank)
-        chosen = chosen[order - 1]
-        # Here and below, working on the transpose keeps the column-major order.
-        lower = np.triu(lower.T[:found]).T
+    with step("Finding a basis", rank_limit) as progress:
+        while (rank := len(pivots)) < rank_limit and (worst := residual.max()) > tolerance:
+            count = (
+                min(_RANDOM_BLOCK, rank_limit - rank)
+                if sketch
+                else min(_EXACT_BLOCK, 2 * rank_limit)
+            )
+            chosen = np.flatnonzero(residual > tolerance)
+            last_block = len(chosen) <= count
+            if not last_block:
+                chosen = _candidates(residual, weights, count, rng)
+            known = factor[:, 1:rank]
+            block = _deflated_kernel(rows.take(chosen), rows.take(chosen), n_copies)
+            if rank > 1:
+                block -= matmul(known[chosen], known[chosen].conj().T)
+            floor = tolerance if last_block else max(tolerance, _PIVOT_THRESHOLD * worst)
+            lower, order, found, _ = pivoted_cholesky(block, tol=floor, lower=1, overwrite_a=1)
+            if not found or lower[0, 0].real ** 2 <= tolerance:
+                break
+            found = min(found, rank_limit - rank)
+            chosen = chosen[order - 1]
+            # Here and below, working on the transpose keeps the column-major order.
+            lower = np.triu(lower.T[:found]).T
 
-        new = factor[:, rank : rank + found]
-        new[chosen] = lower
-        # Earlier pivots are already explained in full.
-        new[pivots] = 0
-        others = np.setdiff1d(np.arange(len(states)), np.append(chosen, pivots), assume_unique=True)
-        for part in row_blocks(len(others), rank + found, 2**22):
-            at = others[part]
-            columns = _deflated_kernel(rows.take(at), rows.take(chosen[:found]), n_copies)
-            columns -= matmul(known[at], known[chosen[:found]].T)
-            new[at] = _solve(lower[:found], columns)
-        residual = np.maximum(residual - np.einsum("ij,ij->i", new, new), 0)
-        residual[chosen[:found]] = 0
-        pivots += chosen[:found].tolist()
+            new = factor[:, rank : rank + found]
+            new[chosen] = lower
+            # Earlier pivots are already explained in full.
+            new[pivots] = 0
+            others = np.setdiff1d(
+                np.arange(len(states)), np.append(chosen, pivots), assume_unique=True
+            )
+            for part in row_blocks(len(others), rank + found, 2**22):
+                at = others[part]
+                columns = _deflated_kernel(rows.take(at), rows.take(chosen[:found]), n_copies)
+                columns -= matmul(known[at], known[chosen[:found]].conj().T)
+                new[at] = _solve(lower[:found], columns)
+            residual = np.maximum(residual - squared_lengths(new), 0)
+            residual[chosen[:found]] = 0
+            pivots += chosen[:found].tolist()
+            progress.advance(len(pivots))
 
     factor = factor[:, : len(pivots)]
     triangle = factor.T[1:].take(pivots[1:], axis=1).T

@@ -8,6 +8,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from ..states.states import MixedStates
+from . import symmetric_power
+from .product import ProductBasis
+
 
 def symmetric_dimension(levels: int, n_copies: int) -> int:
     """The number of degree-n monomials in `levels` variables."""
@@ -83,3 +87,15 @@ class SymmetricBasis:
         positions = monomial_positions(self.levels, self.n_copies, padded_levels)
         members = positions[:, None] == np.arange(self.size)
         return members / np.sqrt(members.sum(axis=0))
+
+    def embedding(self, larger: ProductBasis) -> np.ndarray:
+        """This basis as columns, in the coordinates of a `larger` one."""
+        return self.isometry(larger.levels)
+
+    def means(self, states: MixedStates, weights: np.ndarray) -> np.ndarray:
+        """The part in this subspace of the states' sum under each column of `weights`."""
+        return symmetric_power.means(states.truncated(self.levels), weights)
+
+    def expectations(self, states: MixedStates, operators: np.ndarray) -> np.ndarray:
+        """Each state's expectation of each operator, which is zero outside this subspace."""
+        return symmetric_power.expectations(states.truncated(self.levels), operators)

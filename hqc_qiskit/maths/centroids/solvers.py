@@ -1,177 +1,162 @@
-"""The two exact solvers, and the choice between them. Neither builds (d + 1)^n numbers."""
+"""The solvers, which find a basis for n copies and the centroids in it, and the choice of one.
+
+For pure states neither the symmetric nor the Gram solver builds (d + 1)^n numbers.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..bases.gram import GramBasis, factorise
+from ...progress import step
+from ..bases.basis import coordinate_blocks
+from ..bases.gram import factorise
+from ..bases.product import ProductBasis
 from ..bases.symmetric import SymmetricBasis, symmetric_dimension
-from ..linalg import distinct_rows, matmul, outer_sum
-from ..memory import format_count, memory_limit, require_memory, row_blocks
-from ..states.encoding import Encoder
-from ..states.products import tensor_power
-from .ensemble import Ensemble, MatrixEnsemble, RowEnsemble
-
-Basis = SymmetricBasis | GramBasis
+from ..linalg import outer_sum, squared_lengths
+from ..memory import format_count, memory_limit, require_memory
+from ..states.states import MixedStates, PureStates, States
+from .ensemble import Centroids, Ensemble, MatrixEnsemble, RowEnsemble, StateEnsemble
+from .training_set import TrainingSet
 
 # From here on a row can overlap every training state by less than rounding error. Only the Gram
 # solver keeps its sign then, and its rank is also far below the symmetric dimension.
 _MANY_COPIES = 32
 # Below this dimension, looking for equal rows costs more than merging them could save.
 _WORTH_MERGING = 200
-
-
-class TrainingSet(NamedTuple):
-    """Validated rows, their class indices, and their positive weights unless all are equal."""
-
-    X: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray | None
-    n_classes: int
-
-    def class_totals(self) -> np.ndarray:
-        return np.bincount(self.labels, self.weights, self.n_classes).astype(float)
-
-    def merged(self, encoder: Encoder) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct states, and the share that each has of each class, (states, classes)."""
-        rows, index = distinct_rows(self.X)
-        cells = index * self.n_classes + self.labels
-        totals = np.bincount(cells, self.weights, len(rows) * self.n_classes)
-        return encoder(rows), totals.reshape(len(rows), -1) / self.class_totals()
-
-
-@dataclass(frozen=True)
-class Space:
-    """The way from raw rows to coordinates."""
-
-    encoder: Encoder
-    basis: Basis
-
-    def blocks(
-        self, X: np.ndarray, width: int = 0
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Blocks of rows, their coordinates, and the log of a factor left out of each row."""
-        width = max(width, self.basis.size, self.encoder.levels)
-        for rows in row_blocks(len(X), width, max(2**17, min(width**2, 2**23))):
-            yield rows, *self.basis.coordinates(self.encoder(X[rows]))
-
-
-@dataclass(frozen=True)
-class WeightedStates:
-    """What the Gram solver keeps, to build dense centroids on request."""
-
-    states: np.ndarray
-    weights: np.ndarray
+# The Gram solver pays for its pivoting, so the symmetric one is as fast at a dimension of this
+# factor times the rows, plus this many. `benchmarks/exact.py` checks the choice.
+_SYMMETRIC_FACTOR, _SYMMETRIC_HEAD_START = 1.1, 40
 
 
 class Solution(NamedTuple):
-    """The centroids in coordinates. `discarded` is each one's trace outside the basis."""
+    """The centroids in coordinates, and in the form to keep.
+
+    `discarded` is each one's trace outside the basis.
+    """
 
     solver: str
-    space: Space
     ensemble: Ensemble
-    source: MatrixEnsemble | WeightedStates
+    centroids: Centroids
     discarded: np.ndarray
 
 
-def dense_centroids(
-    source: MatrixEnsemble | WeightedStates, basis: Basis, padded_levels: int
-) -> np.ndarray:
-    """The centroids on all `padded_levels ** n_copies` dimensions."""
-    if isinstance(source, MatrixEnsemble):
-        isometry = basis.isometry(padded_levels)
-        return np.array([matmul(matmul(isometry, rho), isometry.T) for rho in source.centroids])
-    dimension = padded_levels**basis.n_copies
-    centroids = np.zeros((source.weights.shape[1], dimension, dimension))
-    for rows in row_blocks(len(source.states), dimension, max(2**20, dimension**2)):
-        powers = tensor_power(source.states[rows], basis.n_copies, padded_levels)
-        for centroid, weights in zip(centroids, source.weights[rows].T, strict=True):
-            centroid += outer_sum(powers * np.sqrt(weights)[:, None])
-    return centroids
+@dataclass(frozen=True)
+class Solver:
+    """How to solve. With `keep_rows` the ensemble is a `RowEnsemble`.
 
-
-def _count_distinct(X: np.ndarray, enough: int) -> int:
-    """How many rows differ. Once `enough` do, all are taken to, which spares sorting the rest."""
-    head = X[: 4 * enough]
-    found = len(distinct_rows(head)[0])
-    if len(head) == len(X):
-        return found
-    return len(X) if found >= enough else len(distinct_rows(X)[0])
-
-
-def _choose(data: TrainingSet, n_copies: int, solver: str, max_rank: int | None) -> str:
-    dimension = symmetric_dimension(data.X.shape[1] + 1, n_copies)
-    n_rows = len(data.X)
-    if dimension > _WORTH_MERGING or solver == "gram":
-        n_rows = _count_distinct(data.X, min(dimension, math.isqrt(memory_limit() // 32) + 1))
-    rank = min(n_rows, dimension, max_rank or dimension)
-    needs = {
-        "symmetric": 8 * (4 * data.n_classes - 1) * dimension**2,
-        "gram": 8 * (2 * n_rows * rank + 5 * rank**2),
-    }
-    if solver == "auto":
-        if max_rank is not None and max_rank < dimension:
-            solver = "gram"
-        elif max(needs.values()) > memory_limit():
-            solver = min(needs, key=needs.__getitem__)
-        else:
-            small = dimension <= 1.1 * n_rows + 40 and n_copies < _MANY_COPIES
-            solver = "symmetric" if small else "gram"
-    affordable = min(memory_limit() // (56 * n_rows), 1000)
-    require_memory(
-        needs[solver],
-        f"The {solver} solver, on {n_rows:,} rows and {format_count(dimension)} dimensions,",
-        f"Set max_rank (for example max_rank={max(affordable, 1)}, with solver='auto') for a "
-        "low-rank approximation, or use fewer copies.",
-    )
-    return solver
-
-
-def _solve_symmetric(data: TrainingSet, encoder: Encoder, n_copies: int) -> Solution:
-    basis = SymmetricBasis(encoder.levels, n_copies)
-    centroids = np.zeros((data.n_classes, basis.size, basis.size))
-    for label, total in enumerate(data.class_totals()):
-        members = np.flatnonzero(data.labels == label)
-        for rows in row_blocks(len(members), basis.size, max(2**17, basis.size**2)):
-            coordinates, _ = basis.coordinates(encoder(data.X.take(members[rows], axis=0)))
-            if data.weights is not None:
-                coordinates *= np.sqrt(data.weights[members[rows], None])
-            centroids[label] += outer_sum(coordinates)
-        centroids[label] /= total
-    ensemble = MatrixEnsemble(centroids)
-    return Solution(
-        "symmetric", Space(encoder, basis), ensemble, ensemble, np.zeros(data.n_classes)
-    )
-
-
-def solve(
-    data: TrainingSet,
-    encoder: Encoder,
-    n_copies: int,
-    *,
-    solver: str = "auto",
-    max_rank: int | None = None,
-    rng: np.random.Generator | None = None,
-) -> Solution:
-    """Find coordinates for the n-copy states, and the class centroids in them.
-
-    `rng` draws the pivots where `max_rank` cuts the basis short.
+    `seed` draws the pivots where `max_rank` cuts the basis short.
     """
-    if _choose(data, n_copies, solver, max_rank) == "symmetric":
-        return _solve_symmetric(data, encoder, n_copies)
-    states, weights = data.merged(encoder)
-    full_rank = min(len(states), symmetric_dimension(encoder.levels, n_copies))
-    rank = min(full_rank, max_rank or full_rank)
-    sketch = (rng or np.random.default_rng(0)) if rank < full_rank else None
-    basis, coordinates = factorise(
-        states, weights.sum(axis=1), n_copies, rank_limit=rank, sketch=sketch
-    )
-    discarded = np.zeros(data.n_classes)
-    if sketch:
-        outside = np.maximum(1 - np.einsum("ij,ij->i", coordinates, coordinates), 0)
-        discarded = np.einsum("i,ic->c", outside, weights)
-    ensemble, source = RowEnsemble(coordinates, weights), WeightedStates(states, weights)
-    return Solution("gram", Space(encoder, basis), ensemble, source, discarded)
+
+    n_copies: int
+    name: str = "auto"
+    max_rank: int | None = None
+    seed: int = 0
+    keep_rows: bool = False
+
+    def choose(self, n_rows: int, levels: int, n_classes: int, number_bytes: int = 8) -> str:
+        """The solver for so many distinct pure states. One past the memory limit is refused."""
+        dimension = symmetric_dimension(levels, self.n_copies)
+        rank = min(n_rows, dimension, self.max_rank or dimension)
+        kept_rows = 3 * n_rows * dimension if self.keep_rows else 0
+        needs = {
+            "symmetric": number_bytes * ((4 * n_classes - 1) * dimension**2 + kept_rows),
+            "gram": number_bytes * (2 * n_rows * rank + 5 * rank**2),
+        }
+        if self.name != "auto":
+            name = self.name
+        elif self.max_rank is not None and self.max_rank < dimension:
+            name = "gram"
+        elif max(needs.values()) > memory_limit():
+            name = min(needs, key=needs.__getitem__)
+        else:
+            small = dimension <= _SYMMETRIC_FACTOR * n_rows + _SYMMETRIC_HEAD_START
+            name = "symmetric" if small and self.n_copies < _MANY_COPIES else "gram"
+        affordable = min(memory_limit() // (7 * number_bytes * n_rows), 1000)
+        require_memory(
+            needs[name],
+            f"The {name} solver, on {n_rows:,} rows and {format_count(dimension)} dimensions,",
+            f"Set max_rank (for example max_rank={max(affordable, 1)}, with solver='auto') in "
+            "HelstromClassifier for a low-rank approximation, or use fewer copies.",
+        )
+        return name
+
+    def solve_rows(self, data: TrainingSet, encode: Callable[[np.ndarray], States]) -> Solution:
+        """Solve for rows that `encode` turns into states, a block at a time where that can be."""
+        if isinstance(first := encode(data.X[:1]), PureStates):
+            levels, n_rows = first.vectors.shape[1], len(data.X)
+            dimension = symmetric_dimension(levels, self.n_copies)
+            if dimension > _WORTH_MERGING or self.name == "gram":
+                n_rows = data.count_distinct(min(dimension, math.isqrt(memory_limit() // 32) + 1))
+            name = self.choose(n_rows, levels, data.n_classes, first.vectors.itemsize)
+            if name == "symmetric" and not self.keep_rows:
+                return _stream(data, encode, SymmetricBasis(levels, self.n_copies))
+        rows, weights = data.merged()
+        return self.solve(encode(rows), weights)
+
+    def solve(self, states: States, weights: np.ndarray) -> Solution:
+        """Solve for distinct states, with each one's share of each class."""
+        nothing = np.zeros(weights.shape[1])
+        if isinstance(states, MixedStates):
+            name, centroids = "product", self._product(states, weights)
+        else:
+            vectors = states.vectors
+            name = self.choose(len(vectors), vectors.shape[1], len(nothing), vectors.itemsize)
+            if name == "gram":
+                return self._gram(states, weights)
+            basis = SymmetricBasis(vectors.shape[1], self.n_copies)
+            centroids = StateEnsemble(basis, states, weights)
+        matrices = centroids.within(centroids.basis)
+        return Solution(
+            name, centroids.as_rows() if self.keep_rows else matrices, matrices, nothing
+        )
+
+    def _product(self, states: MixedStates, weights: np.ndarray) -> StateEnsemble:
+        if self.name != "auto" or self.max_rank is not None:
+            raise ValueError("Mixed states need solver='auto' and max_rank=None.")
+        basis = ProductBasis(states.registers[0].shape[1], self.n_copies)
+        require_memory(
+            states.registers[0].itemsize * 4 * weights.shape[1] * basis.size**2,
+            f"Measuring {self.n_copies:,} copies of mixed states, in "
+            f"{format_count(basis.size)} dimensions,",
+            "Use fewer copies.",
+        )
+        return StateEnsemble(basis, states, weights)
+
+    def _gram(self, states: PureStates, weights: np.ndarray) -> Solution:
+        vectors = states.vectors
+        full_rank = min(len(vectors), symmetric_dimension(vectors.shape[1], self.n_copies))
+        rank = min(full_rank, self.max_rank or full_rank)
+        sketch = np.random.default_rng(self.seed) if rank < full_rank else None
+        basis, coordinates = factorise(
+            vectors, weights.sum(axis=1), self.n_copies, rank_limit=rank, sketch=sketch
+        )
+        discarded = np.zeros(weights.shape[1])
+        if sketch:
+            outside = np.maximum(1 - squared_lengths(coordinates), 0)
+            discarded = np.einsum("i,ic->c", outside, weights)
+        ensemble = RowEnsemble(basis, coordinates, weights)
+        return Solution("gram", ensemble, StateEnsemble(basis, states, weights), discarded)
+
+
+def _stream(
+    data: TrainingSet, encode: Callable[[np.ndarray], States], basis: SymmetricBasis
+) -> Solution:
+    """The symmetric solver on any number of rows: none of their states is kept."""
+    centroids = []
+    with step("Averaging the rows", len(data.X)) as progress:
+        for label, total in enumerate(data.class_totals()):
+            members, centroid = np.flatnonzero(data.labels == label), np.zeros((1, 1))
+            for rows in coordinate_blocks(len(members), basis.size):
+                states = encode(data.X.take(members[rows], axis=0))
+                assert isinstance(states, PureStates)
+                coordinates, _ = basis.coordinates(states.vectors)
+                if data.weights is not None:
+                    coordinates = coordinates * np.sqrt(data.weights[members[rows], None])
+                centroid = centroid + outer_sum(coordinates)
+                progress.advance(progress.done + len(states))
+            centroids.append(centroid / total)
+    ensemble = MatrixEnsemble(basis, np.array(centroids))
+    return Solution("symmetric", ensemble, ensemble, np.zeros(data.n_classes))

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..bases.symmetric import SymmetricBasis, monomial_positions
 from ..linalg import apply_per_axis, eigh, matmul, real_if_close
-from ..memory import require_memory
 from ..states.products import paired_axes, register_qubits
 from ..statistics.readout import inverse_confusions
 
@@ -22,12 +21,8 @@ _CHANCES = _PROJECTORS.conj().reshape(6, 4) / 3
 _SHADOWS = (3 * _PROJECTORS - np.eye(2)).reshape(6, 4).T
 
 
-def require_tomography(width: int, n_classes: int) -> None:
-    require_memory(
-        16 * (n_classes + 3) * 6**width,
-        f"Tomography of {width} qubits",
-        "Use fewer copies or features, or fit_shots=None.",
-    )
+def tomography_bytes(width: int, n_classes: int) -> int:
+    return 16 * (n_classes + 3) * 6**width
 
 
 def _per_basis(confusion: np.ndarray) -> np.ndarray:

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..centroids.ensemble import MatrixEnsemble, discriminate, observable_of
+from ..bases.product import ProductBasis
+from ..centroids.ensemble import MatrixEnsemble, observable_of
 from ..linalg import eigvalsh, real_if_close
-from .measurement import Projectors, bound_of_spectrum, helstrom
+from .bound import best_success
+from .helstrom import fit_helstrom
+from .measurement import Goal, Projectors
+from .pretty_good import fit_pretty_good
 
 _TOLERANCE = 1e-6
 
@@ -52,7 +56,7 @@ def _ensemble(
         raise ValueError(f"State {index} is no density matrix: it {fault}.")
     count = len(matrices)
     shares = np.full(count, 1 / count) if priors is None else explicit_priors(priors, count)
-    return MatrixEnsemble(np.array(matrices)), shares
+    return MatrixEnsemble(ProductBasis(len(matrices[0]), 1), np.array(matrices)), shares
 
 
 def helstrom_observable(
@@ -74,7 +78,8 @@ def helstrom_measurement(
     >>> helstrom_measurement([[1, 0], [0, 0]], [[0, 0], [0, 1]]).positive.diagonal()
     array([0., 1.])
     """
-    return helstrom(helstrom_observable(rho0, rho1, priors=priors))[0].projectors()
+    ensemble, shares = _ensemble([rho0, rho1], priors)
+    return fit_helstrom(ensemble, Goal(shares)).measurement.projectors()
 
 
 def helstrom_bound(rho0: ArrayLike, rho1: ArrayLike, *, priors: ArrayLike | None = None) -> float:
@@ -83,7 +88,7 @@ def helstrom_bound(rho0: ArrayLike, rho1: ArrayLike, *, priors: ArrayLike | None
     >>> round(helstrom_bound([[1, 0], [0, 0]], [[0.5, 0.5], [0.5, 0.5]]), 4)
     0.8536
     """
-    return bound_of_spectrum(eigvalsh(helstrom_observable(rho0, rho1, priors=priors)))
+    return best_success(*_ensemble([rho0, rho1], priors))
 
 
 def pretty_good_measurement(
@@ -96,7 +101,8 @@ def pretty_good_measurement(
     >>> pretty_good_measurement([[[1, 0], [0, 0]], [[0.5, 0], [0, 0.5]]])[0].diagonal().round(3)
     array([0.667, 0.   ])
     """
-    return discriminate(*_ensemble(states, priors), "pretty-good").measurement.effects()
+    ensemble, shares = _ensemble(states, priors)
+    return fit_pretty_good(ensemble, Goal(shares)).measurement.effects()
 
 
 def trace_distance(rho: ArrayLike, sigma: ArrayLike) -> float:

@@ -15,7 +15,7 @@ import math
 
 import numpy as np
 
-from ..linalg import matmul
+from ..linalg import matmul, squared_moduli
 from ..memory import row_blocks
 from .measurement import NULL_TOLERANCE
 
@@ -127,7 +127,7 @@ def downdated_roots(
 
     σ has the positive eigenvalues `values`, and all vectors are in its eigenbasis.
     """
-    leverages = np.square(states) * (weight / values)
+    leverages = squared_moduli(states) * (weight / values)
     leverage = leverages.sum(axis=1)
     # No updated eigenvalue is below this. Rows that stay clear of τ need only real nodes, and few.
     least = values.min() * (1 - leverage)

@@ -1,16 +1,17 @@
 """Every row's held-out decision value, from one eigendecomposition per class.
 
-Without row i, the observable Λ and the mean state σ each lose a term wΨᵢΨᵢᵀ. Once the weights of
+Without row i, the observable Λ and the mean state σ each lose a term wΨᵢΨᵢ†. Once the weights of
 its class are renormalised, the matrices and w are the same for that whole class.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..centroids.ensemble import RowEnsemble
-from ..centroids.solvers import Solution, TrainingSet
-from ..linalg import distinct_rows, eigh, matmul
+from ..bases.basis import coordinate_blocks
+from ..centroids.ensemble import Ensemble, RowEnsemble
+from ..linalg import eigh, matmul, squared_moduli
 from ..memory import row_blocks
 from .downdate import downdated_roots, downdated_signs
 from .measurement import NULL_TOLERANCE
@@ -19,84 +20,100 @@ from .measurement import NULL_TOLERANCE
 RESOLUTION = 1e-7
 _HIGH_LEVERAGE = 0.99
 
-
-def _coordinates(
-    solution: Solution, X: np.ndarray, members: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Blocks of the rows `members`, and their coordinates."""
-    if isinstance(solution.ensemble, RowEnsemble):
-        # Only the very coordinates that made Λ cancel in it down to the null tolerance.
-        states, known = distinct_rows(X)[1][members], solution.ensemble.coordinates
-        for rows in row_blocks(len(members), known.shape[1], 2**22):
-            yield members[rows], known[states[rows]]
-    else:
-        for rows, coordinates, _ in solution.space.blocks(X.take(members, axis=0)):
-            yield members[rows], coordinates
+Blocks = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
-def _helstrom(
-    data: TrainingSet, solution: Solution, label: int, weights: np.ndarray, null_space: str
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Blocks of one class's rows, and their decisions. A row of class c weighs `weights[c]`."""
+@dataclass(frozen=True)
+class LabelledStates:
+    """Pure states of equal weight in two classes, and their centroids.
+
+    For a `RowEnsemble`, `distinct` is each state's row of it.
+    """
+
+    vectors: np.ndarray
+    labels: np.ndarray
+    ensemble: Ensemble
+    distinct: np.ndarray | None
+
+    @property
+    def class_sizes(self) -> np.ndarray:
+        return np.bincount(self.labels)
+
+    def blocks(self, members: np.ndarray) -> Blocks:
+        """Blocks of the rows `members`, and their coordinates."""
+        basis = self.ensemble.basis
+        if isinstance(self.ensemble, RowEnsemble) and self.distinct is not None:
+            # Only the very coordinates that made Λ cancel in it down to the null tolerance.
+            for rows in row_blocks(len(members), basis.size, 2**22):
+                yield members[rows], self.ensemble.coordinates[self.distinct[members[rows]]]
+        else:
+            for rows in coordinate_blocks(len(members), basis.size):
+                yield members[rows], basis.coordinates(self.vectors[members[rows]])[0]
+
+
+# (states, the class whose rows are left out, the weight of a row of each class, the null space's
+# rule) -> blocks of those rows, and their decisions. A later value replaces an earlier one.
+Shortcut = Callable[[LabelledStates, int, np.ndarray, str], Blocks]
+
+
+def helstrom_left_out(
+    states: LabelledStates, label: int, weights: np.ndarray, null_space: str
+) -> Blocks:
     signed = weights * [-1, 1]
-    values, vectors = eigh(solution.ensemble.combine(signed * data.class_totals()))
-    for rows, coordinates in _coordinates(solution, data.X, np.flatnonzero(data.labels == label)):
-        overlaps = np.square(matmul(coordinates, vectors))
+    values, vectors = eigh(states.ensemble.combine(signed * states.class_sizes))
+    for rows, coordinates in states.blocks(np.flatnonzero(states.labels == label)):
+        overlaps = squared_moduli(matmul(coordinates, vectors.conj()))
         yield rows, downdated_signs(values, overlaps, signed[label], null_space)
 
 
-def _pretty_good(
-    data: TrainingSet, solution: Solution, label: int, weights: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """As `_helstrom`, for the pretty good measurement. A later value replaces an earlier one."""
-    values, vectors = eigh(solution.ensemble.combine(weights * data.class_totals()))
+def pretty_good_left_out(
+    states: LabelledStates, label: int, weights: np.ndarray, null_space: str
+) -> Blocks:
+    values, vectors = eigh(states.ensemble.combine(weights * states.class_sizes))
     above_rounding = values > NULL_TOLERANCE / 100
     values, vectors = values[above_rounding], vectors[:, above_rounding]
     signed = weights * [-1, 1]
     # With many rows the quadratic form of Λ is cheaper than a sum over them.
-    many = len(data.X) > 3 * len(values)
+    many = len(states.labels) > 3 * len(values)
     if many:
-        observable = solution.ensemble.combine(signed * data.class_totals())
-        observable = matmul(matmul(vectors.T, observable), vectors)
-    for rows, coordinates in _coordinates(solution, data.X, np.flatnonzero(data.labels == label)):
-        states = matmul(coordinates, vectors)
-        whitened, leverage = downdated_roots(values, states, weights[label])
+        observable = states.ensemble.combine(signed * states.class_sizes)
+        observable = matmul(matmul(vectors.conj().T, observable), vectors)
+    for rows, coordinates in states.blocks(np.flatnonzero(states.labels == label)):
+        rotated = matmul(coordinates, vectors.conj())
+        whitened, leverage = downdated_roots(values, rotated, weights[label])
         if many:
-            own = signed[label] * np.einsum("ij,ij->i", whitened, states) ** 2
-            yield rows, np.einsum("ij,ij->i", matmul(whitened, observable), whitened) - own
+            own = signed[label] * np.einsum("ij,ij->i", whitened.conj(), rotated).real ** 2
+            form = np.einsum("ij,ij->i", matmul(whitened.conj(), observable), whitened).real
+            yield rows, form - own
             # The row's own term grows with its leverage, until subtracting it loses all digits.
             rows, whitened = rows[leverage > _HIGH_LEVERAGE], whitened[leverage > _HIGH_LEVERAGE]
         if len(rows):
-            yield rows, _sum_over_others(data, solution, rows, matmul(whitened, vectors.T), signed)
+            yield rows, _sum_over_others(states, rows, matmul(whitened, vectors.T), signed)
 
 
 def _sum_over_others(
-    data: TrainingSet, solution: Solution, rows: np.ndarray, probes: np.ndarray, signed: np.ndarray
+    states: LabelledStates, rows: np.ndarray, probes: np.ndarray, signed: np.ndarray
 ) -> np.ndarray:
-    """Σ_j signed[class of j] · (probe · Ψ_j)² for each row's probe, over all rows j but itself."""
+    """Σ_j signed[class of j] · |Ψ_j† probe|² for each row's probe, over all rows j but itself."""
     total = np.zeros(len(rows))
-    for others, coordinates in _coordinates(solution, data.X, np.arange(len(data.X))):
-        overlaps = matmul(probes, coordinates.T)
+    for others, coordinates in states.blocks(np.arange(len(states.labels))):
+        overlaps = matmul(probes, coordinates.conj().T)
         overlaps[rows[:, None] == others] = 0
-        total += np.einsum("ij,ij,j->i", overlaps, overlaps, signed[data.labels[others]])
+        signs = signed[states.labels[others]]
+        total += np.einsum("ij,ij,j->i", overlaps, overlaps.conj(), signs).real
     return total
 
 
 def left_out_decisions(
-    data: TrainingSet, solution: Solution, priors: np.ndarray, kind: str, null_space: str
+    states: LabelledStates, priors: np.ndarray, shortcut: Shortcut, null_space: str
 ) -> np.ndarray:
-    """Each row's decision value under the `"helstrom"` or `"pretty-good"` measurement of the rest.
+    """Each row's decision value under the measurement of all other rows.
 
-    The rows weigh the same, and each of the two classes has at least two. `priors[c]` are the
-    priors once a row of class c is gone.
+    Each class has at least two rows. `priors[c]` are the priors once a row of class c is gone.
     """
-    decisions = np.empty(len(data.X))
-    for label, weights in enumerate(priors / (data.class_totals() - np.eye(2))):
-        for rows, values in (
-            _helstrom(data, solution, label, weights, null_space)
-            if kind == "helstrom"
-            else _pretty_good(data, solution, label, weights)
-        ):
+    decisions = np.empty(len(states.labels))
+    for label, weights in enumerate(priors / (states.class_sizes - np.eye(2))):
+        for rows, values in shortcut(states, label, weights, null_space):
             decisions[rows] = values
     decisions[np.abs(decisions) < RESOLUTION] = 0
     return np.clip(decisions, -1, 1)

@@ -1,13 +1,17 @@
-"""The Helstrom and pretty good measurements, in any orthonormal coordinates."""
+"""A measurement in a basis, and what it gives on states."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
-from ..linalg import eigh, lower_outer_sum, matmul
+from ..bases.basis import Basis, coordinate_blocks, for_mixed_states, restore_scale
+from ..bases.gram import GramBasis
+from ..bases.product import ProductBasis
+from ..bases.symmetric import SymmetricBasis
+from ..centroids.ensemble import Ensemble
+from ..linalg import matmul, squared_moduli
+from ..states.states import MixedStates, States
 
 # The computed sign of a smaller eigenvalue is rounding noise. Both paths share this tolerance.
 NULL_TOLERANCE = 1e-14
@@ -25,32 +29,61 @@ class Projectors(NamedTuple):
 class Measurement:
     """A measurement whose outcomes each name a class.
 
-    With v_j the columns of `vectors`, Σ v_j v_j† is a projector P, and class c has the effect
-    Σ_{j: labels[j] = c} v_j v_j† + null_shares[c] (1 − P). The Helstrom measurement's vectors are
-    orthonormal. The pretty good measurement's are not, and may outnumber the dimensions.
+    With v_j the columns of `vectors`, in the coordinates of `basis`, Σ v_j v_j† is a projector P.
+    Class c has the effect Σ_{j: labels[j] = c} v_j v_j† + null_shares[c] (1 − P), so all that lies
+    outside the basis is null space. The Helstrom measurement's vectors are orthonormal. Those of
+    other kinds are not, and may outnumber the dimensions.
     """
 
+    basis: Basis
     vectors: np.ndarray
     labels: np.ndarray
     null_shares: np.ndarray
 
     @property
+    def n_classes(self) -> int:
+        return len(self.null_shares)
+
+    @property
     def class_weights(self) -> np.ndarray:
         """Each outcome's share of each class, shape (outcomes, classes)."""
-        return np.eye(len(self.null_shares))[self.labels]
+        return np.eye(self.n_classes)[self.labels]
 
-    def excess(self, coordinates: np.ndarray) -> np.ndarray:
-        """Class probabilities of real pure states, one per row, less `null_shares`.
+    def leads(self, states: States) -> np.ndarray:
+        """Each class's probability less 1/classes, shape (rows, classes).
 
         Leaving out the constant keeps the sign of values far below rounding error.
         """
-        amplitudes = matmul(coordinates, self.vectors)
-        return matmul(np.square(amplitudes, out=amplitudes), self.class_weights - self.null_shares)
+        if isinstance(states, MixedStates):
+            parts = self._parts()
+            parts -= self.null_shares[:, None, None] * parts.sum(axis=0)
+            leads = for_mixed_states(self.basis).expectations(states, parts)
+        else:
+            leads = np.empty((len(states), self.n_classes))
+            votes = self.class_weights - self.null_shares
+            for rows in coordinate_blocks(len(states), max(self.vectors.shape)):
+                coordinates, log_scale = self.basis.coordinates(states.vectors[rows])
+                chances = squared_moduli(matmul(coordinates, self.vectors.conj()))
+                leads[rows] = restore_scale(matmul(chances, votes), log_scale)
+        leads += self.null_shares - 1 / self.n_classes
+        return leads
+
+    def success(self, ensemble: Ensemble, priors: np.ndarray) -> float:
+        """The chance to name the class of a centroid, drawn by `priors`, in one shot."""
+        total = priors @ self.null_shares
+        for label, prior in enumerate(priors):
+            gains = (self.labels == label) - self.null_shares[label]
+            total += prior * gains @ ensemble.weights_on(label, self.vectors)
+        return min(1.0, float(total))
+
+    def _parts(self) -> np.ndarray:
+        """Each class's effect without its share of the null space."""
+        parts = [self.vectors[:, self.labels == label] for label in range(self.n_classes)]
+        return np.array([matmul(part, part.conj().T) for part in parts])
 
     def effects(self) -> np.ndarray:
         """The effect of each class, shape (classes, dimension, dimension)."""
-        parts = [self.vectors[:, self.labels == c] for c in range(len(self.null_shares))]
-        effects = np.array([matmul(part, part.conj().T) for part in parts])
+        effects = self._parts()
         null = np.eye(len(self.vectors)) - effects.sum(axis=0)
         for effect, share in zip(effects, self.null_shares, strict=True):
             effect += share * null
@@ -58,47 +91,38 @@ class Measurement:
 
     def projectors(self) -> Projectors:
         """The eigenspaces of a Helstrom measurement, whichever way it shares the null space."""
-        negative, positive, null = replace(self, null_shares=np.array([0.0, 0.0, 1.0])).effects()
-        return Projectors(positive, negative, null)
+        negative, positive = self._parts()
+        return Projectors(positive, negative, np.eye(len(positive)) - positive - negative)
 
-    def embedded(self, isometry: np.ndarray) -> "Measurement":
-        """The same measurement in a larger space, into which `isometry` maps this one."""
-        return replace(self, vectors=matmul(isometry, self.vectors))
-
-
-def helstrom(observable: np.ndarray, null_space: str = "split") -> tuple[Measurement, float]:
-    """The measurement of the sign of Λ = p₁ρ₁ − p₀ρ₀, and the bound (1 + ‖Λ‖₁)/2."""
-    values, vectors = eigh(observable)
-    kept = np.abs(values) > NULL_TOLERANCE
-    shares = np.array([0.5, 0.5] if null_space == "split" else [0.0, 1.0])
-    measurement = Measurement(vectors[:, kept], (values[kept] > 0).astype(np.intp), shares)
-    return measurement, bound_of_spectrum(values)
+    def within(self, larger: ProductBasis | SymmetricBasis) -> "Measurement":
+        """The same measurement in a basis that holds its own."""
+        if isinstance(self.basis, GramBasis):
+            embedding = self.basis.embedding(larger)
+        elif self.basis == larger:
+            return self
+        else:
+            assert isinstance(larger, ProductBasis)
+            embedding = self.basis.embedding(larger)
+        return replace(self, basis=larger, vectors=matmul(embedding, self.vectors))
 
 
-def bound_of_spectrum(values: np.ndarray) -> float:
-    """The Helstrom bound, from the eigenvalues of Λ."""
-    return min(1.0, float(1 + np.abs(values).sum()) / 2)
-
-
-def _orthonormal_rows(rows: np.ndarray) -> np.ndarray:
-    """Gram–Schmidt on nearly orthonormal rows, so that the effects sum to 1."""
-    lower = scipy.linalg.cholesky(lower_outer_sum(rows.T), lower=True, check_finite=False)
-    return scipy.linalg.solve_triangular(
-        lower, rows, lower=True, overwrite_b=True, check_finite=False
-    )
-
-
-def pretty_good(factors: Sequence[np.ndarray]) -> Measurement:
-    """The measurement σ^(−1/2) p_c ρ_c σ^(−1/2), from factors B_c with B_c B_c† = p_c ρ_c."""
-    stacked = np.hstack(factors)
-    values, vectors = eigh(lower_outer_sum(stacked.T))
-    # Largest first, so that the inexact rows of small eigenvalues are the ones corrected.
-    kept = np.flatnonzero(values > NULL_TOLERANCE)[::-1]
-    support = vectors[:, kept]
-    # Rotating first keeps the rounding error of small eigenvalues out of the large ones.
-    whitened = matmul(support.conj().T, stacked)
-    whitened /= np.sqrt(values[kept])[:, None]
-    if len(kept) and values[kept[-1]] < 1e-4 * values[-1]:
-        whitened = _orthonormal_rows(whitened)
+def from_factors(basis: Basis, factors: list[np.ndarray]) -> Measurement:
+    """The measurement with the effects F F†, one factor a class, and an evenly shared rest."""
     labels = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
-    return Measurement(matmul(support, whitened), labels, np.full(len(factors), 1 / len(factors)))
+    return Measurement(basis, np.hstack(factors), labels, np.full(len(factors), 1 / len(factors)))
+
+
+class Goal(NamedTuple):
+    """What users ask of a measurement, besides its kind."""
+
+    priors: np.ndarray
+    null_space: str = "split"
+    margin: float = 0.1
+
+
+class Discrimination(NamedTuple):
+    """A measurement, its chance to name the right class, and the best chance if that is known."""
+
+    measurement: Measurement
+    success: float
+    bound: float | None = None

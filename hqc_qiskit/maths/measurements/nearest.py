@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from ..linalg import matmul
+from ..linalg import matmul, squared_lengths, squared_moduli
 
 
 def closeness(coordinates: np.ndarray, log_scale: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    """One minus the trace distance to ρ = B Bᵀ, divided by exp(2 · `log_scale`).
+    """One minus the trace distance to ρ = B B†, divided by exp(2 · `log_scale`).
 
     The columns of `factor` B are orthogonal, with squared lengths λ_k. The distance is the one
-    positive eigenvalue μ of ΨΨᵀ − ρ, and with b = BᵀΨ it solves t(μ) = 1 − μ, where
-    t(μ) = Σ b_k² / (μ + λ_k). As 1/t is concave, the root of its tangent's version of that
+    positive eigenvalue μ of ΨΨ† − ρ, and with b = B†Ψ it solves t(μ) = 1 − μ, where
+    t(μ) = Σ |b_k|² / (μ + λ_k). As 1/t is concave, the root of its tangent's version of that
     equation, a quadratic, falls to μ from above in a few steps.
     """
-    spectrum = np.square(factor).sum(axis=0)
-    overlaps = np.square(matmul(coordinates, factor))
+    spectrum = squared_lengths(factor.T)
+    overlaps = squared_moduli(matmul(coordinates, factor.conj()))
     scale = np.exp(2 * log_scale)
     distance = np.ones(len(coordinates))
     result = np.zeros(len(coordinates))

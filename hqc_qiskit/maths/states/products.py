@@ -1,5 +1,6 @@
 """Full tensor products, for matrices that users ask to see and for simulated registers."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,13 +12,6 @@ from ..memory import format_count, require_memory, row_blocks
 def register_qubits(levels: int) -> int:
     """The qubits that hold one state of `levels` amplitudes."""
     return (levels - 1).bit_length()
-
-
-def circuit_qubits(levels: int, n_copies: int, n_classes: int, measurement: str) -> int:
-    """The qubits of the registers, and the most ancillas that the measurement needs."""
-    registers = n_copies * register_qubits(levels)
-    projective = n_classes == 2 and measurement != "pretty-good"
-    return registers if projective else registers + register_qubits(n_classes)
 
 
 def require_dense(dimension: int, n_matrices: int) -> None:
@@ -60,8 +54,7 @@ def _blocks(factors: Sequence[np.ndarray]) -> list[slice]:
     return list(row_blocks(len(factors[0]), width))
 
 
-def product_sum(factors: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Σᵢ wᵢ Aᵢ ⊗ Bᵢ ⊗ …, where each factor holds one matrix per row i."""
+def _product_sum(factors: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
     total = 0 * np.ones((1, 1))
     for rows in _blocks(factors):
         left, right = _halves(factors, rows)
@@ -69,6 +62,16 @@ def product_sum(factors: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarra
     sizes = [factor.shape[1] for factor in factors]
     tensor = total.reshape(np.repeat(sizes, 2)).transpose(np.argsort(paired_axes(len(sizes))))
     return tensor.reshape(int(np.prod(sizes)), -1)
+
+
+def product_sums(factors: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Σᵢ wᵢ Aᵢ ⊗ Bᵢ ⊗ … for each column w of `weights`. Each factor has a matrix per row i."""
+    side = math.prod(factor.shape[1] for factor in factors)
+    sums = np.zeros((weights.shape[1], side, side), np.result_type(*factors))
+    for total, column in zip(sums, weights.T, strict=True):
+        if (members := column > 0).any():
+            total += _product_sum([factor[members] for factor in factors], column[members])
+    return sums
 
 
 def product_expectations(factors: Sequence[np.ndarray], operators: np.ndarray) -> np.ndarray:

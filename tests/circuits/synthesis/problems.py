@@ -5,8 +5,19 @@ from functools import reduce
 import numpy as np
 from qiskit.quantum_info import Operator, Statevector
 
+from hqc_qiskit.maths.bases.product import ProductBasis
 from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
-from hqc_qiskit.maths.measurements.measurement import helstrom, pretty_good
+from hqc_qiskit.maths.centroids.ensemble import MatrixEnsemble
+from hqc_qiskit.maths.measurements.kinds import kind_of
+from hqc_qiskit.maths.measurements.measurement import Goal
+
+
+def measurement_of(basis, factors, null_space="split"):
+    """The usual measurement of the weighted centroids F F†."""
+    count = len(factors)
+    ensemble = MatrixEnsemble(basis, np.array([count * f @ f.conj().T for f in factors]))
+    goal = Goal(np.full(count, 1 / count), null_space)
+    return kind_of("auto", count).fit(ensemble, goal).measurement
 
 
 def unit_rows(rng, n_rows, levels):
@@ -31,11 +42,8 @@ class Problem:
             self.basis.coordinates(states)[0].T / np.sqrt(len(rows) * max(1, len(states)))
             for states in classes
         ]
-        if len(rows) == 2:
-            observable = factors[1] @ factors[1].T - factors[0] @ factors[0].T
-            self.measurement, _ = helstrom(observable, null_space)
-        else:
-            self.measurement = pretty_good(factors)
+        self.measurement = measurement_of(self.basis, factors, null_space)
+        self.qubits = ProductBasis.of_qubits(features + 1, n_copies)
         self.states = np.vstack([classes[0][:1], unit_rows(rng, 3, features + 1)])
 
     def error(self, compiled):

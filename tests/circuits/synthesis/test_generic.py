@@ -8,19 +8,17 @@ from qiskit.quantum_info import Operator
 from qiskit.synthesis import qs_decomposition
 
 from hqc_qiskit.circuits.synthesis import dilate, generic, synthesize_generic, synthesize_short
-from hqc_qiskit.maths.measurements.measurement import Measurement, helstrom, pretty_good
+from hqc_qiskit.maths.bases.product import ProductBasis
+from hqc_qiskit.maths.measurements.measurement import Measurement
 from hqc_qiskit.maths.memory import LIMIT_VARIABLE
-from tests.circuits.synthesis.problems import Problem, effects_of, two_qubit_gates
+from tests.circuits.synthesis.problems import Problem, effects_of, measurement_of, two_qubit_gates
 
 
 def random_measurement(dimension, ranks, dtype):
     rng = np.random.default_rng(dimension)
     factors = [rng.normal(size=(dimension, rank, 2)) @ [1, 1j] / dimension for rank in ranks]
     factors = [factor if dtype is complex else factor.real for factor in factors]
-    if len(ranks) > 2:
-        return pretty_good(factors)
-    first, second = (factor @ factor.conj().T for factor in factors)
-    return helstrom((second - first) / 10)[0]
+    return measurement_of(ProductBasis(dimension, 1), [factor / 3 for factor in factors])
 
 
 @pytest.mark.parametrize("dtype", [float, complex])
@@ -51,7 +49,7 @@ def test_inaccurate_vectors_still_give_a_unitary():
     exact = Problem(3, 1, (2, 1, 1)).measurement
     noise = 1e-3 * np.random.default_rng(0).normal(size=exact.vectors.shape)
     unitary, class_weights = dilate(
-        Measurement(exact.vectors + noise, exact.labels, exact.null_shares)
+        Measurement(exact.basis, exact.vectors + noise, exact.labels, exact.null_shares)
     )
     np.testing.assert_allclose(unitary @ unitary.T, np.eye(4), atol=1e-13)
     np.testing.assert_allclose(effects_of(unitary, class_weights, 4), exact.effects(), atol=1e-2)
@@ -65,7 +63,7 @@ def test_unused_strings_level_the_classes():
 def test_circuit_is_exact_where_qiskit_rounds():
     generator = np.random.default_rng(1).normal(size=(4, 4))
     vectors = scipy.linalg.expm(3e-6 * (generator - generator.T))
-    measurement = Measurement(vectors, np.arange(4) % 2, np.array([0.5, 0.5]))
+    measurement = Measurement(ProductBasis(4, 1), vectors, np.arange(4) % 2, np.array([0.5, 0.5]))
     unitary, class_weights = dilate(measurement)
     rounded = effects_of(qs_decomposition(unitary.astype(complex)), class_weights, 4)
     if np.abs(rounded - measurement.effects()).max() < 1e-8:
@@ -110,8 +108,8 @@ def test_generic_count_is_qiskits():
 
 def test_circuits_export():
     problem = Problem(1, 3)
-    embedded = problem.measurement.embedded(problem.basis.isometry(2))
-    short = synthesize_short(problem.measurement, problem.basis, seed=0)
+    embedded = problem.measurement.within(problem.qubits)
+    short = synthesize_short(problem.measurement, seed=0)
     for circuit in (synthesize_generic(embedded).circuit, short.circuit):
         assert Operator(qasm3.loads(qasm3.dumps(circuit))).equiv(circuit)
         qpy.dump(circuit, file := io.BytesIO())
@@ -120,7 +118,9 @@ def test_circuits_export():
 
 def test_large_sizes_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="10 qubits"):
-        synthesize_generic(Measurement(np.eye(1024, 2), np.arange(2), np.array([0.5, 0.5])))
+        synthesize_generic(
+            Measurement(ProductBasis(2, 10), np.eye(1024, 2), np.arange(2), np.array([0.5, 0.5]))
+        )
     with pytest.raises(ValueError, match="10 qubits"):
         synthesize_generic(random_measurement(128, (128,) * 5, float))
     monkeypatch.setenv(LIMIT_VARIABLE, "1e-6")

@@ -3,6 +3,7 @@ import pytest
 from qiskit.quantum_info import DensityMatrix
 
 from hqc_qiskit.circuits.synthesis import fitting, plans, synthesize_generic, synthesize_short
+from hqc_qiskit.maths.bases.product import ProductBasis
 from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
 from hqc_qiskit.maths.measurements.measurement import Measurement
 from tests.circuits.synthesis.problems import Problem, two_qubit_gates
@@ -11,7 +12,7 @@ EVEN = np.array([0.5, 0.5])
 
 
 def compile_short(problem, **options):
-    return synthesize_short(problem.measurement, problem.basis, **{"seed": 0, **options})
+    return synthesize_short(problem.measurement, **{"seed": 0, **options})
 
 
 @pytest.mark.parametrize(
@@ -54,8 +55,7 @@ def test_exact_and_no_longer_than_generic(features, n_copies, rows, null_space):
     assert problem.error(compiled) < 1e-10
     np.testing.assert_allclose(compiled.class_weights.sum(axis=1), 1)
     assert compiled.class_weights.min() >= 0
-    isometry = problem.basis.isometry(1 << features.bit_length())
-    generic = synthesize_generic(problem.measurement.embedded(isometry))
+    generic = synthesize_generic(problem.measurement.within(problem.qubits))
     assert two_qubit_gates(compiled) <= two_qubit_gates(generic)
 
 
@@ -94,8 +94,8 @@ def test_two_classes_beyond_a_fit_take_half_the_generic_count():
 
 
 def test_a_measurement_that_needs_no_gates_gets_none():
-    measurement = Measurement(np.eye(8), np.arange(8) % 2, EVEN)
-    compiled = synthesize_short(measurement, SymmetricBasis(8, 1), seed=0)
+    measurement = Measurement(SymmetricBasis(8, 1), np.eye(8), np.arange(8) % 2, EVEN)
+    compiled = synthesize_short(measurement, seed=0)
     assert (compiled.method, two_qubit_gates(compiled)) == ("generic", 0)
 
 
@@ -105,8 +105,10 @@ def test_a_measurement_that_needs_no_gates_gets_none():
 )
 def test_constant_answers_need_no_circuit(n_outcomes, null_shares, expected):
     labels = np.ones(n_outcomes, dtype=int)
-    measurement = Measurement(np.eye(6, n_outcomes), labels, np.array(null_shares, dtype=float))
-    compiled = synthesize_short(measurement, SymmetricBasis(3, 2), seed=0)
+    measurement = Measurement(
+        SymmetricBasis(3, 2), np.eye(6, n_outcomes), labels, np.array(null_shares, dtype=float)
+    )
+    compiled = synthesize_short(measurement, seed=0)
     assert (compiled.method, compiled.circuit.size()) == ("constant", 0)
     np.testing.assert_array_equal(compiled.class_weights, [expected] * 16)
 
@@ -173,12 +175,12 @@ def test_coupling_must_connect_the_registers(coupling):
 )
 def test_large_sizes_are_refused(levels, n_copies, message):
     basis = SymmetricBasis(levels, n_copies)
-    measurement = Measurement(np.eye(basis.size), np.arange(basis.size) % 2, EVEN)
+    measurement = Measurement(basis, np.eye(basis.size), np.arange(basis.size) % 2, EVEN)
     with pytest.raises(ValueError, match=message):
-        synthesize_short(measurement, basis, seed=0)
+        synthesize_short(measurement, seed=0)
 
 
-@pytest.mark.parametrize("vectors", [np.eye(4, 2), 1j * np.eye(3, 2)])
-def test_measurement_must_be_real_and_fit_the_basis(vectors):
+@pytest.mark.parametrize(("kind", "phase"), [(ProductBasis, 1), (SymmetricBasis, 1j)])
+def test_measurement_must_be_real_and_symmetric(kind, phase):
     with pytest.raises(ValueError, match="must be real"):
-        synthesize_short(Measurement(vectors, np.arange(2), EVEN), SymmetricBasis(3, 1), seed=0)
+        synthesize_short(Measurement(kind(3, 1), phase * np.eye(3, 2), np.arange(2), EVEN), seed=0)

@@ -123,7 +123,7 @@ def test_processes_and_progress_change_nothing(capsys):
     quiet = HelstromClassifierCV(GRID).fit(X, y)
     assert capsys.readouterr() == ("", "")
     loud = HelstromClassifierCV(GRID, n_jobs=2, verbose=True).fit(X, y)
-    assert "100%" in capsys.readouterr().err
+    assert "Trying candidates: 0 of 4" in capsys.readouterr().err
     np.testing.assert_allclose(means(loud), means(quiet), atol=1e-12)
 
 

@@ -12,7 +12,7 @@ from hqc_qiskit import (
 from hqc_qiskit.estimators.tuning.grid import default_candidates
 from hqc_qiskit.estimators.tuning.scales import feature_scales
 from hqc_qiskit.estimators.tuning.splits import sample_rows
-from hqc_qiskit.maths.centroids.solvers import TrainingSet
+from hqc_qiskit.maths.centroids.training_set import TrainingSet
 from tests.oracle import blobs
 
 

@@ -91,7 +91,7 @@ def test_matches_refitting_on_real_data(pmlb, name, measurement):
 
 def test_scaling_is_fitted_once():
     X, y, _ = blobs(30, 3)
-    expected = refitted(HelstromClassifier(2, standardize=False), scale(X, X, rescale=1.3), y)
+    expected = refitted(HelstromClassifier(2, standardize=False), scale(X, y, X, rescale=1.3), y)
     found = leave_one_out_decision(HelstromClassifier(2, rescale=1.3), X, y)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 

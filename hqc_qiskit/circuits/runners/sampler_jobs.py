@@ -3,32 +3,16 @@
 from typing import Any
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 from qiskit_aer.primitives import SamplerV2
 
-from ..errors import SimulationError
-from ..maths.memory import require_memory
-from .devices.placement import Placer, backend_of
+from ...errors import SimulationError
+from ...maths.memory import require_memory
+from ..apparatus import measured
+from ..devices.placement import Placer, backend_of
 
 CALIBRATION_SHOTS = 8192
-
-
-def measured(circuit: QuantumCircuit) -> QuantumCircuit:
-    """`circuit` with qubit i read into bit i of the register `outcome`."""
-    result = circuit.copy()
-    result.add_register(ClassicalRegister(circuit.num_qubits, "outcome"))
-    result.measure(result.qubits, result.clbits)
-    return result
-
-
-def draw_rows(weights: np.ndarray, shots: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    """Random rows of each class, (classes, draws), and the shots of each: `shots` at most in all.
-
-    A draw takes up to 16 shots. That spares circuits, and errors still fall as 1/√shots.
-    """
-    each = min(16, max(1, shots // 256))
-    return np.array([rng.choice(len(w), shots // each, p=w) for w in weights.T]), each
 
 
 def _shows_fixed_seed(sampler: Any) -> bool:

@@ -1,0 +1,154 @@
+"""The registers and the measurement that follows them, as circuits on demand."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+
+from ..maths.measurements.measurement import Measurement
+from ..maths.states.products import require_dense
+from ..progress import step
+from .devices.noise import declared_model
+from .devices.placement import Placed, hardware_of
+from .registers import Registers
+from .synthesis import SYNTHESES, CompiledMeasurement
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The size of the whole circuit for one row, after transpiling for the device if any.
+
+    Attributes
+    ----------
+    qubits, two_qubit_gates, depth : int
+    measurement_two_qubit_gates : int
+        Those that come after the states are prepared.
+    method : str
+        The construction that gave the measurement's gates.
+    physical_qubits : tuple of int, or None without a device
+        The device's qubit from which each bit of the outcome is read.
+    duration : float or None
+        The seconds that one shot takes with its readout, if the device states durations.
+    seconds_per_row : float or None
+        The device time for one row's shots, with the pause between them. It leaves out queueing
+        and each job's fixed cost.
+    """
+
+    qubits: int
+    two_qubit_gates: int
+    depth: int
+    measurement_two_qubit_gates: int
+    method: str
+    physical_qubits: tuple[int, ...] | None = None
+    duration: float | None = None
+    seconds_per_row: float | None = None
+
+
+def measured(circuit: QuantumCircuit, register: str = "outcome") -> QuantumCircuit:
+    """`circuit` with qubit i read into bit i of a new classical register."""
+    result = circuit.copy()
+    result.add_register(ClassicalRegister(circuit.num_qubits, register))
+    result.measure(result.qubits, result.clbits)
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Apparatus:
+    """Registers and a measurement. It is synthesised once, and only when gates are needed.
+
+    `gates` are given where they were trained, or read from a file. Trained gates that only
+    approximate a measurement are all there is, and then `measurement` is None.
+    """
+
+    registers: Registers
+    measurement: Measurement | None
+    synthesis: str
+    seed: int
+    gates: CompiledMeasurement | None = None
+
+    @property
+    def n_classes(self) -> int:
+        return (self.measurement or self.compiled).n_classes
+
+    @cached_property
+    def compiled(self) -> CompiledMeasurement:
+        if (compiled := self.gates) is None:
+            assert self.measurement is not None
+            with step("Compiling the measurement"):
+                compiled = SYNTHESES[self.synthesis].compile(
+                    self.measurement,
+                    self.registers.symmetric_basis,
+                    self.seed,
+                    self.registers.placer.coupling(),
+                )
+        named = QuantumCircuit(*self.registers.template().qregs, name="measurement")
+        if n_ancillas := compiled.circuit.num_qubits - named.num_qubits:
+            named.add_register(QuantumRegister(n_ancillas, "ancilla"))
+        return replace(compiled, circuit=named.compose(compiled.circuit))
+
+    def on_qubits(self) -> Measurement:
+        """The measurement on all of the registers' qubits."""
+        basis = self.registers.qubit_basis
+        require_dense(basis.size, 2 * self.n_classes)
+        return self.measurement.within(basis) if self.measurement else self.compiled.achieved(basis)
+
+    def template(self) -> QuantumCircuit:
+        """The registers with the row's angles as parameters, a barrier, and the measurement."""
+        circuit = QuantumCircuit(*self.compiled.circuit.qregs, name="hqc")
+        circuit.compose(self.registers.template(), inplace=True)
+        circuit.barrier()
+        return circuit.compose(self.compiled.circuit)
+
+    @cached_property
+    def placed(self) -> Placed:
+        """The template, transpiled for the device."""
+        return self.registers.placer.place(self.template())
+
+    def state_circuit(self, inputs: np.ndarray) -> QuantumCircuit:
+        """The registers for the first row."""
+        angles = self.registers.preparation.angles(inputs)[0]
+        return self.registers.template().assign_parameters(angles)
+
+    def circuit(self, inputs: np.ndarray) -> QuantumCircuit:
+        """The whole circuit for the first row, with all qubits read."""
+        angles = self.registers.preparation.angles(inputs)[0]
+        return measured(self.template().assign_parameters(angles))
+
+    def resources(self, shots: int | None = None) -> Resources:
+        circuit, placer = self.placed.circuit, self.registers.placer
+        gates = [item for item in circuit.data if item.name != "barrier"]
+        cut = [item.name for item in circuit.data].index("barrier")
+        two_qubit = [len(item.qubits) == 2 for item in gates]
+        each_shot = placer.seconds_per_shot(self.placed)
+        return Resources(
+            max(self.compiled.circuit.num_qubits, len({q for item in gates for q in item.qubits})),
+            sum(two_qubit),
+            circuit.depth(),
+            sum(two_qubit[cut:]),
+            self.compiled.method,
+            tuple(self.placed.final) if placer.device else None,
+            placer.duration(self.placed),
+            shots * each_shot if shots and each_shot else None,
+        )
+
+    def require_some_noise(self) -> None:
+        """Refuse a noise model that would leave the whole run ideal."""
+        registers = self.registers
+        model = declared_model(registers.device and hardware_of(registers.device))
+        if model is None or not (registers.device and registers.device.noisy_stages):
+            return
+        # The registers alone often settle it, which spares compiling the measurement.
+        stage = "training" if registers.has_noise_in("training") else "preparation"
+        if registers.program(stage, "readout").is_noisy:
+            return
+        later = ["measurement", "readout"]
+        if registers.has_noise_in(*later) and (
+            registers.with_noise(self.placed, [stage, *later]).is_noisy
+        ):
+            return
+        raise ValueError(
+            "The noise model touches no operation: it has errors on "
+            f"{sorted(model.noise_instructions)}, and the noisy stages use none of these on the "
+            "qubits that it names. For ideal gates, pass device=None."
+        )

@@ -1,0 +1,63 @@
+"""The values of the `synthesis` parameter: the ways in which a measurement becomes exact gates."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ...maths.bases.product import ProductBasis
+from ...maths.bases.symmetric import SymmetricBasis
+from ...maths.measurements.measurement import Measurement
+from ...maths.states.products import register_qubits
+from .compiled import CompiledMeasurement
+from .gates import Pair
+from .generic import require_generic, synthesize_generic
+from .short import require_short, synthesize_short
+
+
+class Synthesis(NamedTuple):
+    """One way. Each function takes the registers as their symmetric basis.
+
+    Attributes
+    ----------
+    covers : callable
+        Gives the space on which the circuit is exact, so that a measurement can be fitted to it.
+    require : callable
+        Refuses a size that is past its limits.
+    compile : callable
+        Takes the measurement, the registers, a seed and the couplings.
+    """
+
+    covers: Callable[[SymmetricBasis], SymmetricBasis | ProductBasis]
+    require: Callable[[SymmetricBasis], None]
+    compile: Callable[
+        [Measurement, SymmetricBasis, int, Sequence[Pair] | None], CompiledMeasurement
+    ]
+
+
+def _short(
+    measurement: Measurement, basis: SymmetricBasis, seed: int, coupling: Sequence[Pair] | None
+) -> CompiledMeasurement:
+    require_short(basis)
+    return synthesize_short(measurement.within(basis), seed=seed, coupling=coupling)
+
+
+def _all_qubits(basis: SymmetricBasis) -> ProductBasis:
+    return ProductBasis.of_qubits(basis.levels, basis.n_copies)
+
+
+def _require_generic(basis: SymmetricBasis) -> None:
+    require_generic(register_qubits(basis.levels) * basis.n_copies)
+
+
+def _generic(
+    measurement: Measurement, basis: SymmetricBasis, seed: int, coupling: Sequence[Pair] | None
+) -> CompiledMeasurement:
+    _require_generic(basis)
+    return synthesize_generic(measurement.within(_all_qubits(basis)))
+
+
+_SHORT = Synthesis(lambda basis: basis, require_short, _short)
+SYNTHESES = {
+    "auto": _SHORT,
+    "short": _SHORT,
+    "generic": Synthesis(_all_qubits, _require_generic, _generic),
+}

@@ -1,0 +1,1 @@
+"""From training rows to centroids, and on to a measurement that is ready to run."""

@@ -1,0 +1,53 @@
+"""The measurement of the chosen kind, whatever its circuit costs."""
+
+from dataclasses import replace
+
+from ...maths.bases.product import ProductBasis
+from ...maths.bases.symmetric import SymmetricBasis
+from ...maths.centroids.ensemble import Ensemble, MatrixEnsemble, StateEnsemble
+from ...maths.centroids.solvers import Solver
+from ...maths.states.states import PureStates, concatenated
+from ..apparatus import Apparatus
+from ..runners import MatrixRunner, Runner
+from ..synthesis import SYNTHESES
+from .records import Estimate, Fit, Task
+
+
+def ideal_states(task: Task, estimate: Estimate) -> StateEnsemble:
+    """The training rows' noiseless states, from Aer."""
+    centroids = estimate.centroids
+    if isinstance(centroids, StateEnsemble) and isinstance(centroids.states, PureStates):
+        return centroids
+    blocks = task.registers.without_device().in_stage("training", "factored").blocks(task.inputs)
+    states = concatenated([states for _, states in blocks])
+    return StateEnsemble(task.registers.symmetric_basis, states, task.weights)
+
+
+def _ensemble(task: Task, estimate: Estimate, basis: SymmetricBasis | ProductBasis) -> Ensemble:
+    if task.kind.needs_rows:
+        return replace(ideal_states(task, estimate), basis=basis).as_rows()
+    ensemble = estimate.within(basis)
+    if isinstance(basis, SymmetricBasis):
+        # The short circuit is real, and noise alone makes these centroids complex.
+        return MatrixEnsemble(basis, ensemble.centroids.real)
+    return ensemble
+
+
+def measurement_for(task: Task, estimate: Estimate, runner_type: type[Runner]) -> Fit:
+    """Fit the measurement in the smallest space that the states and the gates allow."""
+    registers, centroids = task.registers, estimate.centroids
+    all_pure = runner_type is MatrixRunner and not registers.has_noise_in("training", "preparation")
+    if all_pure and isinstance(centroids, StateEnsemble):
+        solver = Solver(registers.n_copies, keep_rows=task.kind.needs_rows)
+        _, ensemble, centroids, _ = solver.solve(centroids.states, centroids.weights)
+    else:
+        basis = SYNTHESES[task.synthesis].covers(registers.symmetric_basis)
+        ensemble = _ensemble(task, estimate, basis)
+    measurement, success, bound = task.kind.fit(ensemble, task.goal)
+    runner = runner_type(Apparatus(registers, measurement, task.synthesis, task.seed))
+    if estimate.is_noisy or estimate.held_out:
+        success, bound = estimate.success(runner, task.goal.priors), None
+    description = estimate.description
+    if estimate.is_noisy and task.kind.needs_rows:
+        description += ", with the measurement from the rows' ideal states"
+    return Fit(runner, centroids, success, bound, description, estimate.execution)

@@ -1,0 +1,81 @@
+"""What goes into training, and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...maths.bases.product import ProductBasis
+from ...maths.bases.symmetric import SymmetricBasis
+from ...maths.centroids.ensemble import Centroids, MatrixEnsemble
+from ...maths.measurements.kinds import Kind
+from ...maths.measurements.measurement import Goal
+from ..registers import Registers
+from ..runners import Runner
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to fit. `inputs` are the distinct rows as the preparation takes them.
+
+    Each column of `weights`, shape (rows, classes), sums to 1.
+    """
+
+    registers: Registers
+    inputs: np.ndarray
+    weights: np.ndarray
+    kind: Kind
+    goal: Goal
+    execution: str
+    synthesis: str
+    fit_shots: int | None
+    max_gates: int | None
+    seed: int
+
+    @property
+    def n_classes(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def on_sampler(self) -> bool:
+        return self.registers.device is not None and self.registers.device.is_sampler
+
+
+@dataclass
+class Estimate:
+    """The centroids that training found, and in words how.
+
+    Where they come from shots, `held_out` gives a runner's success on the true ones.
+    """
+
+    centroids: Centroids
+    description: str
+    execution: str
+    is_noisy: bool
+    held_out: Callable[[Runner], float] | None = None
+    _matrices: dict[SymmetricBasis | ProductBasis, MatrixEnsemble] = field(default_factory=dict)
+
+    def within(self, basis: SymmetricBasis | ProductBasis) -> MatrixEnsemble:
+        if basis not in self._matrices:
+            self._matrices[basis] = self.centroids.within(basis)
+        return self._matrices[basis]
+
+    def success(self, runner: Runner, priors: np.ndarray) -> float:
+        """The chance that the runner's measurement, without its noise, names a centroid's class."""
+        if self.held_out is not None:
+            return self.held_out(runner)
+        measurement = runner.apparatus.measurement or runner.apparatus.on_qubits()
+        assert isinstance(measurement.basis, SymmetricBasis | ProductBasis)
+        return measurement.success(self.within(measurement.basis), priors)
+
+
+class Fit(NamedTuple):
+    """A runner with its apparatus, and what users can ask about it. `bound` may be left open."""
+
+    runner: Runner
+    centroids: Centroids
+    success: float
+    bound: float | None
+    training: str
+    execution: str

@@ -1,0 +1,149 @@
+"""Format 2: the simulated classifier. Of a device it holds a description, and what ran on it."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ...circuits.apparatus import Apparatus
+from ...circuits.devices.device import Device, as_device
+from ...circuits.devices.format_1 import format_1_placer
+from ...circuits.devices.placement import Placer
+from ...circuits.gate_arrays import GateArrays, to_arrays, to_circuit
+from ...circuits.preparation import Preparation
+from ...circuits.registers import Registers
+from ...circuits.runners import RUNNERS, GateRunner, MatrixRunner, Runner, SamplerRunner
+from ...circuits.synthesis import CompiledMeasurement
+from ..running import SimulatedModel
+from ..simulated import AerHelstromClassifier
+from . import parts
+from .archive import Fields
+from .estimator import Layout
+from .exact import MEASURED
+from .parts import Entry
+
+_ATTRIBUTES = MEASURED | {
+    "n_qubits": "n_qubits_",
+    "training": "training_",
+    "execution": "execution_",
+}
+
+
+def gate_entry(arrays: GateArrays, class_weights: np.ndarray, method: str) -> Fields:
+    return Fields(
+        n_qubits=arrays.n_qubits,
+        names=arrays.names,
+        qubits=arrays.qubits,
+        angles=arrays.angles,
+        global_phase=arrays.global_phase,
+        class_weights=class_weights,
+        method=method,
+    )
+
+
+def _import_gates(entry: Fields) -> CompiledMeasurement:
+    arrays = GateArrays(
+        entry["n_qubits"], entry["names"], entry["qubits"], entry["angles"], entry["global_phase"]
+    )
+    return CompiledMeasurement(to_circuit(arrays), entry["class_weights"], entry["method"])
+
+
+def _export_device(placer: Placer, width: int) -> Entry | None:
+    if placer.device is None:
+        return None
+    return {
+        "name": repr(placer.device),
+        "width": width,
+        "qubits": placer.physical_qubits(width),
+        "error_rates": placer.error_rates(width),
+        "placement": "format 2" if type(placer) is Placer else "format 1",
+    }
+
+
+def _import_placer(entry: Fields | None, device: Device | None, n_register_qubits: int) -> Placer:
+    if entry is None or device is None:
+        return Placer(None, n_register_qubits)
+    device, width = device.snapshot(), entry["width"]
+    if entry["placement"] == "format 1":
+        placer = format_1_placer(device, n_register_qubits, width)
+    else:
+        # The saved qubits mean nothing on another device.
+        same = len({re.split("[;)]", name)[0] for name in (repr(device), entry["name"])}) == 1
+        placer = Placer(device, n_register_qubits, entry["qubits"] if same else None)
+    if entry["name"] not in (repr(device), repr(placer.device)):
+        warnings.warn(
+            f"The model was fitted on {entry['name']}, and now runs on {device!r}.", stacklevel=5
+        )
+    elif (saved := entry["error_rates"]) is not None:
+        rates = placer.error_rates(width)
+        if not np.allclose(rates, saved, rtol=1e-6, atol=1e-12):
+            worst = np.abs(rates - saved).argmax()
+            warnings.warn(
+                f"The model was fitted on a {device!r} with other error rates: one that was "
+                f"{saved[worst]:.3g} is now {rates[worst]:.3g}. Fit again to suit this device.",
+                stacklevel=5,
+            )
+    return placer
+
+
+def _export(estimator: AerHelstromClassifier) -> Entry:
+    runner = estimator._model.runner
+    apparatus, registers = runner.apparatus, runner.apparatus.registers
+    gates, width = None, registers.width
+    # Synthesis may find other gates elsewhere, and so other noise.
+    if apparatus.gates is not None or not isinstance(runner, MatrixRunner):
+        compiled = apparatus.compiled
+        gates = gate_entry(to_arrays(compiled.circuit), compiled.class_weights, compiled.method)
+        width = compiled.circuit.num_qubits
+    return parts.export_measuring(estimator._model) | {
+        "present": estimator._present,
+        "preparation": {
+            "levels": registers.preparation.levels,
+            "gates": registers.preparation.gates,
+        },
+        "n_copies": registers.n_copies,
+        "device": _export_device(registers.placer, width),
+        "measurement": apparatus.measurement and parts.export_measurement(apparatus.measurement),
+        "synthesis": apparatus.synthesis,
+        "gates": gates,
+        "runner": next(name for name, kind in RUNNERS.items() if type(runner) is kind),
+        "seed": apparatus.seed,
+    }
+
+
+def _runner_type(saved: str, registers: Registers) -> type[Runner]:
+    """The saved runner, unless the device that is now given needs another."""
+    if registers.device and registers.device.is_sampler:
+        return SamplerRunner
+    if saved == "sampler" or registers.has_noise_in("measurement", "readout"):
+        return GateRunner
+    return Fields(RUNNERS)[saved]
+
+
+def _import(estimator: AerHelstromClassifier, entry: Fields, device: Any) -> None:
+    preparation = Preparation(entry["preparation"]["levels"], entry["preparation"]["gates"])
+    width = entry["n_copies"] * preparation.n_qubits
+    placer = _import_placer(entry["device"], as_device(device), width)
+    apparatus = Apparatus(
+        Registers(preparation, entry["n_copies"], placer),
+        entry["measurement"] and parts.import_measurement(entry["measurement"]),
+        entry["synthesis"],
+        entry["seed"],
+        entry["gates"] and _import_gates(entry["gates"]),
+    )
+    apparatus.require_some_noise()
+    runner = _runner_type(entry["runner"], apparatus.registers)(apparatus)
+    estimator._model = SimulatedModel(*parts.import_measuring(entry), runner)
+    estimator._present = entry["present"]
+
+
+def _device_name(entry: Entry) -> str | None:
+    return entry["device"] and entry["device"]["name"]
+
+
+LAYOUTS = {
+    "AerHelstromClassifier": Layout(
+        AerHelstromClassifier, _ATTRIBUTES, _export, _import, _device_name
+    )
+}

@@ -1,0 +1,99 @@
+"""A classifier's parameters as one plain value, which estimators and the search both work from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..maths.centroids.solvers import Solution, Solver
+from ..maths.centroids.training_set import TrainingSet
+from ..maths.measurements.density import explicit_priors
+from ..maths.measurements.kinds import Kind, kind_of
+from ..maths.measurements.measurement import Goal
+from ..maths.states.encoding import Encoder
+from ..maths.states.scaling import fit_encoder
+from ..maths.states.states import copies_of
+from .validation import RandomState, draw_seed
+
+Priors = str | ArrayLike | Mapping[Any, float]
+
+
+def _in_class_order(priors: Priors, classes: np.ndarray) -> str | np.ndarray:
+    if isinstance(priors, str):
+        return priors
+    # A pandas Series, as from value_counts, is by label too.
+    if hasattr(priors, "keys"):
+        by_label, labels = dict(priors), classes.tolist()  # type: ignore[arg-type]
+        if by_label.keys() == set(labels):
+            return explicit_priors([by_label[label] for label in labels], len(labels))
+        if isinstance(priors, Mapping) or list(by_label) != list(range(len(labels))):
+            raise ValueError(f"priors names {list(by_label)}, but the classes are {labels}.")
+    return explicit_priors(priors, len(classes))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The checked parameters of `HelstromClassifier`, with explicit priors in class order."""
+
+    n_copies: int = 1
+    rescale: float | ArrayLike = 1.0
+    encoding: str = "stereographic"
+    standardize: bool | str = "auto"
+    n_components: int | None = None
+    priors: str | np.ndarray = "uniform"
+    measurement: str = "auto"
+    margin: float = 0.1
+    null_space: str = "split"
+    solver: str = "auto"
+    max_rank: int | None = None
+    random_state: RandomState = None
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any], classes: np.ndarray) -> Self:
+        """From any estimator's parameters. Those that it lacks keep their defaults."""
+        own = {field.name: params[field.name] for field in fields(cls) if field.name in params}
+        own["n_copies"] = int(own.get("n_copies", 1))
+        own["priors"] = _in_class_order(own.get("priors", "uniform"), classes)
+        return cls(**own)
+
+    def fit_encoder(self, data: TrainingSet) -> Encoder:
+        """Learn the scaling. Every class weighs the same in it, so that rare ones keep room."""
+        return fit_encoder(
+            data.X,
+            data.balanced_weights(),
+            encoding=self.encoding,
+            standardize=True if self.standardize == "auto" else self.standardize,
+            rescale=self.rescale,
+            n_components=self.n_components,
+        )
+
+    def kind(self, n_classes: int) -> Kind:
+        kind = kind_of(self.measurement, n_classes)
+        kind.check(n_classes, self.null_space)
+        return kind
+
+    def goal(self, data: TrainingSet, present: np.ndarray) -> Goal:
+        """`present` are the positions among all classes of those that `data` holds."""
+        if isinstance(self.priors, np.ndarray):
+            shares = self.priors[present]
+        else:
+            shares = data.class_totals() if self.priors == "empirical" else np.ones(len(present))
+        if not shares.any():
+            raise ValueError("Every class that has rows of positive weight has the prior 0.")
+        return Goal(shares / shares.sum(), self.null_space, float(self.margin))
+
+    def solver_for(self, n_classes: int) -> Solver:
+        """Equal solvers give equal solutions on the same states, so these can be shared."""
+        seed = 0
+        if self.max_rank is not None:
+            if self.solver == "symmetric":
+                raise ValueError("max_rank needs solver='gram' or 'auto', not 'symmetric'.")
+            seed = draw_seed(self.random_state)
+        keep_rows = self.kind(n_classes).needs_rows
+        return Solver(self.n_copies, self.solver, self.max_rank, seed, keep_rows)
+
+    def solve(self, data: TrainingSet, encoder: Encoder) -> Solution:
+        solver = self.solver_for(data.n_classes)
+        return solver.solve_rows(data, lambda X: copies_of(encoder(X), self.n_copies))

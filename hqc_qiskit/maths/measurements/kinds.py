@@ -1,0 +1,79 @@
+"""The kinds of measurement. A new one is a file beside this one, and a row in `KINDS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..centroids.ensemble import Ensemble
+from ..states.products import register_qubits
+from .helstrom import fit_helstrom
+from .leave_one_out import Shortcut, helstrom_left_out, pretty_good_left_out
+from .measurement import Discrimination, Goal, Measurement
+from .pretty_good import fit_pretty_good
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of measurement.
+
+    Attributes
+    ----------
+    name : str
+        Its value of the `measurement` parameter.
+    two_projectors : bool
+        Whether it is a pair of projectors. It then takes two classes and no ancilla, and has a
+        positive class that can be given the null space.
+    needs_rows : bool
+        Whether it is fitted to every row, in a `RowEnsemble`, and not to the centroids alone.
+    left_out : callable or None
+        Its leave-one-out shortcut.
+    """
+
+    name: str
+    _fit: Callable[[Ensemble, Goal], Discrimination]
+    two_projectors: bool = False
+    needs_rows: bool = False
+    left_out: Shortcut | None = None
+
+    def check(self, n_classes: int, null_space: str) -> None:
+        """Refuse what this kind cannot do."""
+        if self.two_projectors and n_classes > 2:
+            raise ValueError(
+                f"Only binary classification is supported by measurement={self.name!r}, and y "
+                f"has {n_classes} classes. Use measurement='auto'."
+            )
+        if not self.two_projectors and null_space != "split" and n_classes > 1:
+            raise ValueError(
+                f"The {self.name} measurement has no positive class: it needs null_space='split'."
+            )
+
+    def fit(self, ensemble: Ensemble, goal: Goal) -> Discrimination:
+        if len(goal.priors) > 1:
+            return self._fit(ensemble, goal)
+        # Sample weights have left one class, which every shot names.
+        no_outcomes = np.zeros((ensemble.basis.size, 0)), np.zeros(0, dtype=np.intp)
+        return Discrimination(Measurement(ensemble.basis, *no_outcomes, np.ones(1)), 1.0, 1.0)
+
+    def n_ancillas(self, n_classes: int) -> int:
+        """The most ancillas that its exact circuit needs."""
+        return 0 if self.two_projectors else register_qubits(n_classes)
+
+
+HELSTROM = Kind("helstrom", fit_helstrom, two_projectors=True, left_out=helstrom_left_out)
+PRETTY_GOOD = Kind("pretty-good", fit_pretty_good, left_out=pretty_good_left_out)
+
+KINDS = {kind.name: kind for kind in [HELSTROM, PRETTY_GOOD]}
+
+
+def kind_of(measurement: str, n_classes: int) -> Kind:
+    """The kind of that name. "auto" is the paper's for two classes, and else the pretty good."""
+    if measurement == "auto":
+        return HELSTROM if n_classes <= 2 else PRETTY_GOOD
+    return KINDS[measurement]
+
+
+def circuit_qubits(levels: int, n_copies: int, n_classes: int, measurement: str) -> int:
+    """The qubits of the registers, and the most ancillas that the measurement needs."""
+    ancillas = kind_of(measurement, n_classes).n_ancillas(n_classes)
+    return n_copies * register_qubits(levels) + ancillas
