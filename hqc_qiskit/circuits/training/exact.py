@@ -27,7 +27,7 @@ def _ensemble(task: Task, estimate: Estimate, basis: SymmetricBasis | ProductBas
     if task.kind.needs_rows:
         return replace(ideal_states(task, estimate), basis=basis).as_rows()
     ensemble = estimate.within(basis)
-    if isinstance(basis, SymmetricBasis):
+    if task.is_real and isinstance(basis, SymmetricBasis):
         # The short circuit is real, and noise alone makes these centroids complex.
         return MatrixEnsemble(basis, ensemble.centroids.real)
     return ensemble

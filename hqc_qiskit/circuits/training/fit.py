@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner
+from .budgeted import measurement_within_budget
 from .centroids import simulate_centroids
 from .exact import measurement_for
 from .limits import require_room
@@ -25,6 +26,11 @@ def _choose_runner(task: Task) -> type[Runner]:
 
 
 def _choose_centroids(task: Task) -> Callable[[Task], Estimate]:
+    if task.fit_shots is not None and task.kind.needs_rows and task.max_gates is None:
+        raise ValueError(
+            f"Tomography gives only centroids, and the {task.kind.name} measurement needs every "
+            "row. Set max_gates, so that fit_shots refits its vote table, or leave fit_shots out."
+        )
     if task.fit_shots is None or task.kind.needs_rows:
         return simulate_centroids
     return tomography_on_sampler if task.on_sampler else tomography_on_aer
@@ -35,7 +41,8 @@ def fit_task(task: Task) -> Fit:
     runner_type = _choose_runner(task)
     require_room(task, runner_type)
     estimate = _choose_centroids(task)(task)
-    fit = measurement_for(task, estimate, runner_type)
+    design = measurement_for if task.max_gates is None else measurement_within_budget
+    fit = design(task, estimate, runner_type)
     if not estimate.is_noisy:
         fit.runner.apparatus.require_some_noise()
     # The noise of estimated centroids would inflate their bound, the more so the fewer the shots.

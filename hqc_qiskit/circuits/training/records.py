@@ -38,6 +38,11 @@ class Task:
         return self.weights.shape[1]
 
     @property
+    def is_real(self) -> bool:
+        """Whether the states are real, but for what noise does to them."""
+        return not np.iscomplexobj(self.inputs)
+
+    @property
     def on_sampler(self) -> bool:
         return self.registers.device is not None and self.registers.device.is_sampler
 

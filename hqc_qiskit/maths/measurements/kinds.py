@@ -9,6 +9,7 @@ from ..centroids.ensemble import Ensemble
 from ..states.products import register_qubits
 from .helstrom import fit_helstrom
 from .leave_one_out import Shortcut, helstrom_left_out, pretty_good_left_out
+from .margin import fit_margin
 from .measurement import Discrimination, Goal, Measurement
 from .pretty_good import fit_pretty_good
 
@@ -62,8 +63,9 @@ class Kind:
 
 HELSTROM = Kind("helstrom", fit_helstrom, two_projectors=True, left_out=helstrom_left_out)
 PRETTY_GOOD = Kind("pretty-good", fit_pretty_good, left_out=pretty_good_left_out)
+MARGIN = Kind("margin", fit_margin, needs_rows=True)
 
-KINDS = {kind.name: kind for kind in [HELSTROM, PRETTY_GOOD]}
+KINDS = {kind.name: kind for kind in [HELSTROM, PRETTY_GOOD, MARGIN]}
 
 
 def kind_of(measurement: str, n_classes: int) -> Kind:

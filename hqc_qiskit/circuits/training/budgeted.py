@@ -1,0 +1,71 @@
+"""The best measurement of the chosen kind that `max_gates` two-qubit gates can make."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...maths.centroids.ensemble import factor_of
+from ...maths.states.products import register_qubits
+from ...progress import step
+from ..apparatus import Apparatus
+from ..budget import fit_to_centroids, fit_to_rows
+from ..runners import Runner
+from ..synthesis import SYNTHESES, CompiledMeasurement
+from .exact import ideal_states, measurement_for
+from .records import Estimate, Fit, Task
+from .refit import refitted
+
+# An exact circuit for r outcomes in S dimensions takes about r·S/8 gates, and hardly ever fewer
+# than half of that. Larger ones are not even compiled.
+_DIMENSIONS_PER_GATE = 16
+
+
+def _exact_fit(
+    task: Task, estimate: Estimate, runner_type: type[Runner], budget: int
+) -> Fit | None:
+    """The exact measurement, if its circuit on the device is within the budget."""
+    size = SYNTHESES[task.synthesis].covers(task.registers.symmetric_basis).size
+    n_outcomes = size if estimate.is_noisy else min(size, len(task.inputs))
+    if n_outcomes * size > _DIMENSIONS_PER_GATE * (budget + 1):
+        return None
+    fit = measurement_for(task, estimate, runner_type)
+    try:
+        n_gates = fit.runner.apparatus.resources().measurement_two_qubit_gates
+    except ValueError:  # past the limits of synthesis, or the device lacks the ancillas
+        return None
+    return fit if n_gates <= budget else None
+
+
+def _train(task: Task, estimate: Estimate, budget: int) -> CompiledMeasurement:
+    registers, priors = task.registers, task.goal.priors
+    # Ancillas are added only where there would be more classes than bit strings.
+    n_qubits = max(registers.width, register_qubits(task.n_classes))
+    circuit = n_qubits, budget, registers.placer.coupling(n_qubits), task.seed
+    if task.kind.needs_rows:
+        rows = replace(ideal_states(task, estimate), basis=registers.qubit_basis).as_rows()
+        targets = rows.weights * priors
+        return fit_to_rows(rows.coordinates, targets, task.goal.margin, *circuit, rows.owners)
+    centroids = estimate.within(registers.qubit_basis).centroids
+    # Real gates see only the real part of a state.
+    centroids = centroids.real if task.is_real else centroids
+    factors = [factor_of(prior * rho) for prior, rho in zip(priors, centroids, strict=True)]
+    return fit_to_centroids(factors, *circuit)
+
+
+def measurement_within_budget(task: Task, estimate: Estimate, runner_type: type[Runner]) -> Fit:
+    """Train gates and a vote table, unless the exact circuit is short enough."""
+    budget = int(task.max_gates or 0)
+    if task.n_classes == 1:
+        return measurement_for(task, estimate, runner_type)
+    if not task.kind.needs_rows and (fit := _exact_fit(task, estimate, runner_type, budget)):
+        return fit
+    with step("Training the measurement's gates"):
+        gates = _train(task, estimate, budget)
+    apparatus = Apparatus(task.registers, None, task.synthesis, task.seed, gates)
+    description = estimate.description
+    if task.kind.needs_rows:
+        apparatus, how = refitted(task, apparatus)
+        description += f", with gates trained on the rows' ideal states{how}"
+    runner = runner_type(apparatus)
+    success = estimate.success(runner, task.goal.priors)
+    return Fit(runner, estimate.centroids, success, None, description, estimate.execution)
