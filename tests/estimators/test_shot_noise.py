@@ -235,6 +235,7 @@ def test_samplers_on_a_backend_see_its_noise(make):
         backend,
         noisy_stages=["preparation", "measurement", "readout"],
         pass_manager=getattr(device, "pass_manager", None),
+        idle_decay=False,  # these samplers do not schedule their circuits
     )
     expected = fitted(device=twin).vote_probabilities(X[:20])[:, 1]
     assert_binomial(

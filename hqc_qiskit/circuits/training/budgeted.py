@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ...maths.centroids.ensemble import factor_of
 from ...maths.states.products import register_qubits
 from ...progress import step

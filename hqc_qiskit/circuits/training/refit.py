@@ -55,7 +55,7 @@ def _simulated(task: Task, runner: GateRunner, inputs: np.ndarray) -> np.ndarray
 def _counted(
     task: Task, apparatus: Apparatus, inputs: np.ndarray, shots: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Each row's frequencies of the bit strings, with the readout's error undone if that is wanted."""
+    """Each row's frequencies of the bit strings, less the readout's error if it is mitigated."""
     if not task.on_sampler:
         chances = np.maximum(_simulated(task, GateRunner(apparatus), inputs), 0)
         return rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True)) / shots
