@@ -16,6 +16,7 @@ from .patch import Patch
 from .placement import Placer
 from .sources import backend_of
 from .targets import restrict
+from .transpiling import transpile_plainly
 
 _BEAM_WIDTH = 300
 # A coupling carries several gates in each shot, and a qubit is read once.
@@ -83,11 +84,14 @@ class _Format1Placer(Placer):
         return _choose_qubits(target, self._n_register_qubits, width)
 
     def _cut(self, hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
-        return Patch(restrict(target, qubits), qubits, target.num_qubits)
+        return Patch(restrict(target, qubits), qubits, target.num_qubits, transpile_plainly)
 
 
 def format_1_placer(device: Device | None, n_register_qubits: int, width: int) -> Placer:
-    """The placer of a model from a file of format 1, whose whole circuit has `width` qubits."""
+    """The placer of a model from a file of format 1, whose whole circuit has `width` qubits.
+
+    A file that is saved again must record this, since `Placer` makes other gates of a circuit.
+    """
     placer = _Format1Placer(device and replace(device, idle_decay=False), n_register_qubits)
     placer.physical_qubits(width)  # A device that is too small is refused now.
     return placer

@@ -1,16 +1,17 @@
-"""The chosen qubits of a device, their working gates, and circuits transpiled to those."""
+"""The chosen qubits of a device, their working gates, and circuits placed on them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from qiskit import QuantumCircuit
-from qiskit.transpiler import Target, TranspilerError, generate_preset_pass_manager
-from qiskit.transpiler.passes import GateDirection
+from qiskit.transpiler import Target
 
 from .hardware import Hardware
 from .model_errors import Place
 from .program import Placed
-from .targets import GATES, TILTING, entangling, restrict
+from .targets import TILTING, entangling, restrict
+from .transpiling import transpile_for_device
 
 # Turning a gate round costs four one-qubit gates, so only a clearly worse direction is given up.
 _WORSE_FACTOR, _WORSE_MARGIN = 2, 0.01
@@ -45,6 +46,7 @@ class Patch(NamedTuple):
     target: Target
     qubits: list[int]
     size: int
+    transpile: Callable[[QuantumCircuit, Target], Placed] = transpile_for_device
 
     def edges(self) -> set[tuple[int, int]] | None:
         """The coupled pairs, or None if the target couples all."""
@@ -53,13 +55,7 @@ class Patch(NamedTuple):
 
     def place(self, circuit: QuantumCircuit) -> Placed:
         """`circuit` in the device's gates, with its qubit i starting on the i-th of `qubits`."""
-        try:
-            local = _transpile(circuit, self.target)
-        except TranspilerError:
-            # Qiskit cannot turn a gate round on a device whose pairs have gates of different kinds.
-            routed = _transpile(circuit, _both_ways(self.target))
-            turned = GateDirection(None, self.target)(routed.circuit)
-            local = Placed(_transpile(turned, self.target).circuit, routed.final)
+        local = self.transpile(circuit, self.target)
         placed = QuantumCircuit(self.size)
         placed.add_register(*local.circuit.cregs)
         placed.compose(local.circuit, self.qubits, inplace=True, copy=False)
@@ -74,37 +70,3 @@ def cut_patch(hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
     listed = {(n, p) for n in entangling(target.operation_names) for p in target[n] if p}
     without = listed.difference(*pairs.values())
     return Patch(restrict(target, qubits, without), qubits, target.num_qubits)
-
-
-def _both_ways(target: Target) -> Target:
-    """`target` with each two-qubit gate in the other direction too."""
-    both = Target(num_qubits=target.num_qubits)
-    for name, places in target.items():
-        turned = {place[::-1]: details for place, details in places.items() if place}
-        both.add_instruction(target.operation_from_name(name), turned | dict(places), name=name)
-    return both
-
-
-def _transpile(circuit: QuantumCircuit, target: Target) -> Placed:
-    # Qiskit's translator knows no way into RY and RZ alone, so U stands in and is spelled out.
-    spell_out = TILTING.intersection(target.operation_names) == {"ry"}
-    if spell_out:
-        target = restrict(target, range(target.num_qubits))
-        target.add_instruction(GATES["u"])
-    # Higher levels approximate small rotations, and change the amount of noise.
-    result = generate_preset_pass_manager(
-        1, target=target, initial_layout=list(range(circuit.num_qubits)), seed_transpiler=0
-    ).run(circuit)
-    placed = Placed.of(result, circuit.num_qubits)
-    if not spell_out:
-        return placed
-    spelled = result.copy_empty_like()
-    for item in result.data:
-        if item.name == "u":
-            theta, phi, lam = item.params
-            spelled.rz(lam, item.qubits)
-            spelled.ry(theta, item.qubits)
-            spelled.rz(phi, item.qubits)
-        else:
-            spelled.append(item)
-    return Placed(spelled, placed.final)

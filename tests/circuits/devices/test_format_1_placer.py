@@ -3,7 +3,6 @@ from numpy.testing import assert_allclose
 
 from hqc_qiskit import Device
 from hqc_qiskit.circuits.devices.format_1 import format_1_placer
-from hqc_qiskit.circuits.devices.placement import Placer
 from tests.circuits.devices.parts import STAGES, fake, outcomes, two_registers
 
 
@@ -16,8 +15,12 @@ def test_the_released_layout_is_found_again(name, n_register_qubits, released):
     assert placer.physical_qubits(len(released)) == released
 
 
-def test_its_qubits_reproduce_it():
-    old = format_1_placer(Device(fake("hanoi")), 4, 4)
-    assert not old.device.idle_decay
-    new = Placer(old.device, 4, qubits=old.physical_qubits(4))
-    assert_allclose(*(outcomes(p.program(p.place(two_registers()), STAGES)) for p in (old, new)))
+def test_the_released_gates_and_noise_are_found_again():
+    placer = format_1_placer(Device(fake("hanoi")), 4, 4)
+    placed = placer.place(two_registers())
+    assert placed.circuit.count_ops()["sx"] == 48
+    assert_allclose(
+        outcomes(placer.program(placed, STAGES))[:3],
+        [0.1580300563, 0.0416866, 0.0403268905],
+        atol=1e-9,
+    )

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit
 from qiskit.providers import QubitProperties
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import DensityMatrix, Statevector
 from qiskit.transpiler import InstructionProperties, generate_preset_pass_manager
 from qiskit_aer import AerSimulator, noise
 from qiskit_aer.primitives import SamplerV2
@@ -12,7 +12,18 @@ from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
 from hqc_qiskit import Device
 from hqc_qiskit.circuits.devices.model_errors import ModelErrors
 from hqc_qiskit.circuits.devices.placement import Placer
-from tests.circuits.devices.parts import X, Y, fake, fitted, line, outcomes, part_of, two_registers
+from hqc_qiskit.circuits.devices.transpiling import transpile_plainly
+from tests.circuits.devices.parts import (
+    X,
+    Y,
+    evolved,
+    fake,
+    fitted,
+    line,
+    outcomes,
+    part_of,
+    two_registers,
+)
 
 FORMS = {
     "backend": lambda backend: backend,
@@ -147,3 +158,16 @@ def test_a_pass_manager_shows_its_couplings_without_a_backend():
     assert coupling(backend=fake("lima")) == [(0, 1), (1, 2), (2, 3)]
     assert coupling(backend=fake("lima"), initial_layout=[0, 1, 2, 3]) == [(0, 1), (1, 2), (1, 3)]
     assert coupling(basis_gates=["u", "cx"]) is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pulses_are_saved_around_cx_and_the_state_stays(seed):
+    circuit = QuantumCircuit(4)
+    for item in two_registers(seed, 20).data:
+        circuit.cz(*item.qubits) if item.name == "cx" else circuit.append(item)
+    placer = Placer(Device(line(4), qubits=range(4)), 4)
+    placed = placer.place(circuit)
+    plain = transpile_plainly(circuit, line(4).target).circuit
+    assert placed.circuit.count_ops()["sx"] < plain.count_ops()["sx"]
+    found = evolved([step for step in placed.steps() if step.operation.name != "barrier"], 4)
+    assert_allclose(found.data, DensityMatrix(circuit).data, atol=1e-10)
