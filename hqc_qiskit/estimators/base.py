@@ -17,7 +17,7 @@ from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.bound import best_success
 from ..maths.measurements.kinds import KINDS, Kind
 from ..maths.measurements.measurement import Goal
-from ..maths.states.encoding import Encoder
+from ..maths.states.encoding import Encoding
 from ..maths.states.products import require_dense
 from ..progress import shown
 from .recipe import Recipe
@@ -36,7 +36,7 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
     _model: Any
 
     @abstractmethod
-    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> Any:
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> Any:
         """Set the public fitted attributes, and return the model."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
 class MeasuringModel:
     """What a classifier that measures knows of its centroids. Fitting may leave the bound open."""
 
-    encoder: Encoder
+    encoder: Encoding
     centroids: Centroids
     priors: np.ndarray
     known_bound: float | None

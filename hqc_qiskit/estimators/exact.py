@@ -10,7 +10,7 @@ from ..maths.bases.product import ProductBasis
 from ..maths.centroids.solvers import Solution
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.measurement import Measurement, Projectors
-from ..maths.states.encoding import Encoder
+from ..maths.states.encoding import Encoding
 from ..maths.states.products import require_dense
 from ..maths.states.states import copies_of
 from ..progress import tracked
@@ -22,7 +22,7 @@ from .validation import RandomState
 class ExactClassifier(EncodedClassifier):
     """A classifier that works in the coordinates of one of the solvers."""
 
-    def _solve(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> Solution:
+    def _solve(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> Solution:
         """Run the solver, and set `solver_`, `rank_` and `discarded_weight_`."""
         solution = recipe.solve(data, encoder)
         self.solver_, self.rank_ = solution.solver, solution.ensemble.basis.size
@@ -37,7 +37,7 @@ class ExactModel(MeasuringModel):
     measurement: Measurement
 
 
-def measure_rows(measurement: Measurement, encoder: Encoder, X: np.ndarray) -> np.ndarray:
+def measure_rows(measurement: Measurement, encoder: Encoding, X: np.ndarray) -> np.ndarray:
     """Each raw row's class probabilities less 1/classes."""
     leads = np.empty((len(X), measurement.n_classes))
     blocks = coordinate_blocks(len(X), max(*measurement.vectors.shape, X.shape[1]))
@@ -147,7 +147,7 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> ExactModel:
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> ExactModel:
         kind, goal = self._plan_measurement(data, recipe)
         solution = self._solve(data, recipe, encoder)
         measurement, self.success_probability_, bound = kind.fit(solution.ensemble, goal)

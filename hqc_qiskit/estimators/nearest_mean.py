@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..maths.bases.basis import Basis, coordinate_blocks, restore_scale
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.nearest import closeness
-from ..maths.states.encoding import Encoder
+from ..maths.states.encoding import Encoding
 from ..progress import tracked
 from .exact import ExactClassifier
 from .recipe import Recipe
@@ -19,7 +19,7 @@ from .validation import RandomState
 class NearestMeanModel:
     """What `QuantumNearestMeanClassifier` learns: each centroid as orthogonal columns."""
 
-    encoder: Encoder
+    encoder: Encoding
     basis: Basis
     factors: list[np.ndarray]
 
@@ -73,7 +73,7 @@ class QuantumNearestMeanClassifier(ExactClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> NearestMeanModel:
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> NearestMeanModel:
         ensemble = self._solve(data, recipe, encoder).ensemble
         factors = [ensemble.principal_factor(label) for label in range(data.n_classes)]
         return NearestMeanModel(encoder, ensemble.basis, factors)

@@ -12,7 +12,7 @@ from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.density import explicit_priors
 from ..maths.measurements.kinds import Kind, kind_of
 from ..maths.measurements.measurement import Goal
-from ..maths.states.encoding import Encoder
+from ..maths.states.encoding import Encoding
 from ..maths.states.scaling import fit_encoder
 from ..maths.states.states import copies_of
 from .validation import RandomState, draw_seed
@@ -58,7 +58,7 @@ class Recipe:
         own["priors"] = _in_class_order(own.get("priors", "uniform"), classes)
         return cls(**own)
 
-    def fit_encoder(self, data: TrainingSet) -> Encoder:
+    def fit_encoder(self, data: TrainingSet) -> Encoding:
         """Learn the scaling. Every class weighs the same in it, so that rare ones keep room."""
         return fit_encoder(
             data.X,
@@ -94,6 +94,6 @@ class Recipe:
         keep_rows = self.kind(n_classes).needs_rows
         return Solver(self.n_copies, self.solver, self.max_rank, seed, keep_rows)
 
-    def solve(self, data: TrainingSet, encoder: Encoder) -> Solution:
+    def solve(self, data: TrainingSet, encoder: Encoding) -> Solution:
         solver = self.solver_for(data.n_classes)
         return solver.solve_rows(data, lambda X: copies_of(encoder(X), self.n_copies))

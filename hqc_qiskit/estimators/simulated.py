@@ -14,7 +14,7 @@ from ..circuits.training.records import Task
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.helstrom import fit_helstrom
 from ..maths.measurements.measurement import Goal, Projectors
-from ..maths.states.encoding import Encoder
+from ..maths.states.encoding import Encoding
 from ..progress import shown
 from .recipe import Priors, Recipe
 from .running import RunningClassifier, SimulatedModel
@@ -131,7 +131,7 @@ class AerHelstromClassifier(RunningClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoder) -> SimulatedModel:
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> SimulatedModel:
         kind, goal = self._plan_measurement(data, recipe)
         device = as_device(self.device)
         self._check_shots(on_sampler=device is not None and device.is_sampler)

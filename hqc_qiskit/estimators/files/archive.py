@@ -11,6 +11,8 @@ import numpy as np
 
 from ...atomic import atomic_path
 
+Entry = dict[str, Any]
+
 FORMAT = "hqc_qiskit model"
 _SEQUENCES = {"list": list, "tuple": tuple}
 # What the readers of zip, NumPy and JSON data raise on bytes that are not theirs.

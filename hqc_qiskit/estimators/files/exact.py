@@ -3,9 +3,9 @@
 from ..exact import ExactModel, HelstromClassifier
 from ..nearest_mean import NearestMeanModel, QuantumNearestMeanClassifier
 from . import parts
-from .archive import Fields
+from .archive import Entry, Fields
+from .encoders import export_encoder, import_encoder
 from .estimator import Layout
-from .parts import Entry
 
 _SOLVED = {"solver": "solver_", "rank": "rank_", "discarded_weight": "discarded_weight_"}
 MEASURED = {
@@ -30,7 +30,7 @@ def _import_helstrom(estimator: HelstromClassifier, entry: Fields, device: objec
 def _export_nearest_mean(estimator: QuantumNearestMeanClassifier) -> Entry:
     model = estimator._model
     return {
-        "encoder": parts.export_encoder(model.encoder),
+        "encoder": export_encoder(model.encoder),
         "basis": parts.export_basis(model.basis),
         "factors": model.factors,
         "present": estimator._present,
@@ -40,7 +40,7 @@ def _export_nearest_mean(estimator: QuantumNearestMeanClassifier) -> Entry:
 def _import_nearest_mean(
     estimator: QuantumNearestMeanClassifier, entry: Fields, device: object
 ) -> None:
-    encoder, basis = parts.import_encoder(entry["encoder"]), parts.import_basis(entry["basis"])
+    encoder, basis = import_encoder(entry["encoder"]), parts.import_basis(entry["basis"])
     estimator._model = NearestMeanModel(encoder, basis, entry["factors"])
     estimator._present = entry["present"]
 

@@ -1,7 +1,5 @@
 """Format 2: the fields of encoders, bases, centroids and measurements."""
 
-from typing import Any
-
 import numpy as np
 
 from ...maths.bases.basis import Basis
@@ -10,42 +8,13 @@ from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.centroids.ensemble import Centroids, MatrixEnsemble, StateEnsemble
 from ...maths.measurements.measurement import Measurement
-from ...maths.states.encoding import Encoder
+from ...maths.states.encoding import Encoding
 from ...maths.states.states import MixedStates, PureStates
 from ..base import MeasuringModel
-from .archive import Fields
-
-Entry = dict[str, Any]
+from .archive import Entry, Fields
+from .encoders import export_encoder, import_encoder
 
 _PLAIN_BASES = Fields(symmetric=SymmetricBasis, product=ProductBasis)
-
-
-def export_encoder(encoder: Encoder) -> Entry:
-    return {
-        "encoding": encoder.encoding,
-        "unit": encoder.unit,
-        "centre": encoder.centre,
-        "gain": encoder.gain,
-        "longest": encoder.longest,
-        "knee": encoder.knee,
-        "offset": encoder.offset,
-        "mixing": encoder.mixing,
-        "bend": encoder.bend,
-    }
-
-
-def import_encoder(entry: Fields) -> Encoder:
-    return Encoder(
-        encoding=entry["encoding"],
-        unit=entry["unit"],
-        centre=entry["centre"],
-        gain=entry["gain"],
-        longest=entry["longest"],
-        knee=entry["knee"],
-        offset=entry["offset"],
-        mixing=entry["mixing"],
-        bend=entry["bend"],
-    )
 
 
 def export_basis(basis: Basis) -> Entry:
@@ -104,7 +73,7 @@ def export_measuring(model: MeasuringModel) -> Entry:
     }
 
 
-def import_measuring(entry: Fields) -> tuple[Encoder, Centroids, np.ndarray, float | None]:
+def import_measuring(entry: Fields) -> tuple[Encoding, Centroids, np.ndarray, float | None]:
     """The fields that every `MeasuringModel` starts with."""
     centroids = _import_centroids(entry["centroids"])
     return import_encoder(entry["encoder"]), centroids, entry["priors"], entry["bound"]

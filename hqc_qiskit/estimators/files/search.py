@@ -1,9 +1,8 @@
 """Format 2: the search, with its winner inside it."""
 
 from ..tuning.classifier import HelstromClassifierCV
-from .archive import Fields
+from .archive import Entry, Fields
 from .estimator import Layout, export_estimator, import_estimator
-from .parts import Entry
 
 _ATTRIBUTES = {
     "cv_results": "cv_results_",

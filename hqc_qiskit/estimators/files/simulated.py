@@ -18,10 +18,9 @@ from ...circuits.synthesis import CompiledMeasurement
 from ..running import SimulatedModel
 from ..simulated import AerHelstromClassifier
 from . import parts
-from .archive import Fields
+from .archive import Entry, Fields
 from .estimator import Layout
 from .exact import MEASURED
-from .parts import Entry
 
 _ATTRIBUTES = MEASURED | {
     "n_qubits": "n_qubits_",

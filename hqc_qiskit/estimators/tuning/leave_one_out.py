@@ -7,7 +7,7 @@ from ...maths.centroids.ensemble import Ensemble, RowEnsemble
 from ...maths.centroids.training_set import TrainingSet
 from ...maths.linalg import distinct_rows
 from ...maths.measurements.leave_one_out import LabelledStates, left_out_decisions
-from ...maths.states.encoding import Encoder
+from ...maths.states.encoding import Encoding
 from ..exact import HelstromClassifier
 from ..recipe import Recipe
 from ..validation import check_parameters, check_training_set
@@ -30,7 +30,7 @@ def obstacle(recipe: Recipe, data: TrainingSet) -> str | None:
 
 
 def left_out(
-    recipe: Recipe, data: TrainingSet, present: np.ndarray, encoder: Encoder, ensemble: Ensemble
+    recipe: Recipe, data: TrainingSet, present: np.ndarray, encoder: Encoding, ensemble: Ensemble
 ) -> np.ndarray:
     """Each row's decision value, with the measurement made from all other rows."""
     priors = np.array([recipe.goal(data, present).priors] * 2)

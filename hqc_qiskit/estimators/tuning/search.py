@@ -8,7 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from ...maths.centroids.ensemble import Ensemble
 from ...maths.centroids.training_set import TrainingSet
-from ...maths.states.encoding import Encoder
+from ...maths.states.encoding import Encoding
 from ...maths.workers import ending_with_this_process
 from ...progress import step
 from ..exact import measure_rows
@@ -18,7 +18,7 @@ from .scoring import Score
 from .splits import Split, take_rows
 
 
-def _solved(family: list[Recipe], data: TrainingSet) -> Iterator[tuple[Recipe, Encoder, Ensemble]]:
+def _solved(family: list[Recipe], data: TrainingSet) -> Iterator[tuple[Recipe, Encoding, Ensemble]]:
     """Recipes that encode rows alike share their encoder, and neighbours often their centroids."""
     encoder, latest = family[0].fit_encoder(data), None
     for recipe in family:

@@ -2,7 +2,8 @@
 
 Each qubit's result is one of six, 2 · basis + bit. A mean of real states (ψψᵀ)^⊗n is a fully
 symmetric tensor of order 2n, with far fewer unknowns than a density matrix. Averaging the entries
-that it makes equal removes most of the variance. Noise can break that symmetry, so the rest is
+that it makes equal removes most of the variance. Complex and mixed states have a
+smaller symmetry, which is used in the same way. Noise can break that symmetry, so the rest is
 kept to the degree that two halves of the shots agree on it.
 """
 
@@ -54,22 +55,47 @@ def nearest_density_matrix(matrix: np.ndarray) -> np.ndarray:
     return matmul(vectors * np.maximum(values - shift, 0), vectors.conj().T)
 
 
+def _equal_entries(basis: SymmetricBasis, padded_levels: int, real: bool) -> np.ndarray:
+    """A number for each entry, shared by those that symmetry makes equal, and 0 for padding."""
+    if real:
+        return monomial_positions(basis.levels, 2 * basis.n_copies, padded_levels) + 1
+    # Mixed copies keep only this much: they can be exchanged, each with its row and its column.
+    n_copies, levels = basis.n_copies, basis.levels
+    digits = np.indices((padded_levels,) * (2 * n_copies), dtype=np.int32).reshape(2, n_copies, -1)
+    pairs = np.sort(digits[0] * levels + digits[1], axis=0)
+    used = digits.max(axis=(0, 1)) < levels
+    keys = np.ravel_multi_index(tuple(pairs[:, used]), (levels**2,) * n_copies)
+    positions = np.zeros(len(used), dtype=np.intp)
+    positions[used] = np.unique(keys, return_inverse=True)[1] + 1
+    return positions
+
+
 def estimate_centroid(
-    tallies: np.ndarray, basis: SymmetricBasis, confusions: Sequence[np.ndarray] | None = None
+    tallies: np.ndarray,
+    basis: SymmetricBasis,
+    confusions: Sequence[np.ndarray] | None = None,
+    *,
+    real: bool = True,
 ) -> np.ndarray:
-    """A density matrix from two halves of tallies. Any `confusions` are undone."""
+    """A density matrix from two halves of tallies. Any `confusions` are undone.
+
+    `real` says that the states are pure and real, but for noise.
+    """
     register = register_qubits(basis.levels)
     width = register * basis.n_copies
     inverses = [np.eye(2)] * width if confusions is None else inverse_confusions(confusions)
     maps = [_SHADOWS @ _per_basis(inverse) for inverse in reversed(inverses)]
-    positions = monomial_positions(basis.levels, 2 * basis.n_copies, 2**register) + 1
+    positions = _equal_entries(basis, 2**register, real)
+    sizes = np.maximum(np.bincount(positions), 1)
     symmetric, rests = [], []
     for half in tallies:
         shadow = apply_per_axis(maps, half.reshape((6,) * width) / half.sum())
         entries = (
             shadow.reshape((2,) * (2 * width)).transpose(np.argsort(paired_axes(width))).ravel()
         )
-        means = np.bincount(positions, entries.real) / np.maximum(np.bincount(positions), 1)
+        means = np.bincount(positions, entries.real) / sizes
+        if not real:
+            means = means + 1j * np.bincount(positions, entries.imag) / sizes
         means[0] = 0  # entries that involve padding
         symmetric.append(means[positions])
         rests.append(entries - symmetric[-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -35,6 +36,16 @@ ENCODINGS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 def columns_of(X: np.ndarray) -> np.ndarray:
     """A float64 copy with one row per feature: NumPy is slow along a short last axis."""
     return np.array(np.asarray(X).T, dtype=np.float64, order="C")
+
+
+class Encoding(Protocol):
+    """Any way from validated rows to one register's states."""
+
+    @property
+    def levels(self) -> int: ...
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """Vectors of shape (rows, levels), or density matrices (rows, levels, levels)."""
 
 
 @dataclass(frozen=True)
