@@ -16,6 +16,14 @@ from .samples import Samples
 from .validation import RandomState, check_parameter, draw_seed
 
 
+def _digest(X: np.ndarray) -> bytes:
+    """A hash of the values alone, whatever their type or the sign of a zero."""
+    values = np.asarray(X)
+    is_complex = np.iscomplexobj(values) and values.imag.any()
+    values = values.astype("<c16") if is_complex else np.asarray(values.real, dtype="<f8")
+    return hashlib.blake2b((values + values.dtype.type(0)).tobytes(), digest_size=16).digest()
+
+
 @dataclass(frozen=True)
 class SimulatedModel(MeasuringModel):
     """What `AerHelstromClassifier` learns.
@@ -47,9 +55,13 @@ class RunningClassifier(MeasuringClassifier):
         if self.shots is None and (self.confidence is not None or on_sampler):
             raise ValueError("With confidence, or on a sampler, shots must be a number, not None.")
 
+    def _inputs_of(self, X: np.ndarray) -> np.ndarray:
+        """Validated rows as the registers' preparation takes them."""
+        return self._model.encoder(X)
+
     def _inputs(self, X: ArrayLike) -> np.ndarray:
-        """Raw rows as the registers' preparation takes them."""
-        return self.encode(X)
+        """The same for raw rows."""
+        return self._inputs_of(self._rows(X))
 
     def _sample(
         self, inputs: np.ndarray, shots: int, rng: np.random.Generator, execution: str
@@ -61,17 +73,17 @@ class RunningClassifier(MeasuringClassifier):
         return Samples(counts, self.classes_[self._present], len(looks), runner.dilution)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        runner, inputs = self._model.runner, self._model.encoder(X)
+        runner, inputs = self._model.runner, self._inputs_of(X)
         on_sampler = isinstance(runner, SamplerRunner)
         self._check_shots(on_sampler=on_sampler)
         if len(self._present) == 1:
             return np.zeros((len(X), 1))
         if self.shots is None:
             return runner.leads(inputs, self.execution) / (1 - runner.dilution)
-        content = hashlib.blake2b((np.asarray(X, dtype="<f8") + 0.0).tobytes(), digest_size=16)
-        key = (content.digest(), self.shots, self.confidence)
+        content = _digest(X)
+        key = (content, X.shape, self.shots, self.confidence)
         if (samples := self._model.paid.get(key)) is None:
-            seed = [runner.apparatus.seed, 1, int.from_bytes(content.digest())]
+            seed = [runner.apparatus.seed, 1, int.from_bytes(content)]
             samples = self._sample(inputs, self.shots, np.random.default_rng(seed), self.execution)
             if on_sampler:
                 self._model.paid[key] = samples

@@ -25,7 +25,7 @@ def _from_tallies(
     task: Task, tallies: Iterable[np.ndarray], undone: Sequence[np.ndarray] | None
 ) -> MatrixEnsemble:
     basis = task.registers.symmetric_basis
-    centroids = [tomography.estimate_centroid(each, basis, undone) for each in tallies]
+    centroids = [tomography.estimate_centroid(t, basis, undone, real=task.is_real) for t in tallies]
     return MatrixEnsemble(task.registers.qubit_basis, np.array(centroids))
 
 
