@@ -7,12 +7,13 @@ from scipy.optimize import NonlinearConstraint, minimize
 from scipy.special import log_softmax
 from scipy.stats import unitary_group
 
-from hqc_qiskit.maths.measurements import newton
+from hqc_qiskit.maths.measurements import newton, row_sample
 from hqc_qiskit.maths.measurements.margin_solver import (
     SEARCH_TOLERANCE,
     margin_factors,
     margin_ridge,
 )
+from hqc_qiskit.maths.measurements.row_states import RowStates
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -156,11 +157,32 @@ def test_the_tolerance_for_searches_stays_close(n_classes):
     assert 1e-9 < np.abs(rough - effects(rows, targets, 0.1)).max() < 0.02
 
 
+@pytest.mark.parametrize("kind", [float, complex])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_sample_of_rows_saves_work_and_changes_nothing(n_classes, kind, monkeypatch):
+    rows, targets = problem(9, 1500, 12, n_classes, kind)
+    # As in real encodings, a few directions hold most of the weight.
+    rows = rows * 0.6 ** np.arange(12)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    sums, mixture = [], RowStates.mixture
+    monkeypatch.setattr(RowStates, "mixture", lambda *args: sums.append(1) or mixture(*args))
+    helped, work = effects(rows, targets, 0.02), len(sums)
+    monkeypatch.setattr(row_sample, "_SAMPLE_SCALE", 0)
+    assert_allclose(effects(rows, targets, 0.02), helped, rtol=0, atol=1e-9)
+    assert work < 0.8 * (len(sums) - work)
+
+
 def test_stopping_early_warns_and_stays_valid(monkeypatch):
     monkeypatch.setattr(newton, "_MOST_STEPS", 1)
     with pytest.warns(UserWarning, match="stopped at a gradient"):
         found = effects(*problem(7, 30, 4, 3), 0.1)
     assert_allclose(found.sum(axis=0), np.eye(4), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("margin", [0, -1, 1e-9, np.inf, np.nan])
+def test_a_margin_out_of_range_is_refused(margin):
+    with pytest.raises(ValueError, match="margin must be finite and at least 1e-06"):
+        margin_factors(*problem(8, 9, 2, 2), margin)
 
 
 def test_too_large_a_problem_is_refused(monkeypatch):

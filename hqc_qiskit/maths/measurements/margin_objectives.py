@@ -8,7 +8,13 @@ import scipy.linalg
 
 from ..linalg import eigh, lower_outer_sum, matmul
 from .newton import Curvature, inner
+from .row_sample import RowSampler, sampled_inverse
 from .row_states import RowStates
+
+# Scales stray further from a product only where M is saturated, and there the rows hardly count.
+_WIDEST_RATIO = 3
+# A preconditioner that damps a direction further leaves the steps there to rounding.
+_LEAST_GAIN = 1e-2
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,10 @@ class MarginProblem:
     def rough_states(self) -> RowStates:
         return self.states.rough()
 
+    @cached_property
+    def sampler(self) -> RowSampler:
+        return RowSampler(self.states, self.weights)
+
 
 class _Loss:
     """The cross-entropy over the ridge, as a function of each later class's lead over the first."""
@@ -39,9 +49,12 @@ class _Loss:
         # Counting from the even guess keeps the digits of the loss at a large margin.
         soft_top = top + problem.margin * np.log1p(np.expm1(gaps).mean(axis=0))
         odds = np.exp(gaps)
-        self._shares = odds[1:] / odds.sum(axis=0)
+        shares = odds / odds.sum(axis=0)
+        self._shares = shares[1:]
         weights, targets = problem.weights / problem.ridge, problem.targets[1:] / problem.ridge
         self._stiffness = self._shares * weights / problem.margin
+        # The second derivative by each class's own probability.
+        self.own_stiffness = shares * (1 - shares) * weights / problem.margin
         self.value = float((weights * soft_top).sum()) - inner(targets, leads)
         self._slopes = weights * self._shares - targets
         self._states = problem.states
@@ -93,6 +106,15 @@ class SoftHelstrom:
     def curvature(self) -> Curvature:
         states, scales = self.problem.rough_states.rough(self._vectors), self._scales
         return lambda step: step + 2 * scales * self._loss.bent(states, [scales * step])[0]
+
+    def preconditioner(self) -> Curvature:
+        # Woodbury's formula needs scales that are a product of a row's gain and a column's.
+        gains = np.sqrt(2 * np.cos(self._angles) / self._root)
+        sample = self.problem.sampler.sample(2 * self._loss.own_stiffness[1])
+        rows = matmul(sample, self._vectors.conj()) * gains
+        ratios = (np.outer(gains, gains) / self._scales).clip(1 / _WIDEST_RATIO, _WIDEST_RATIO)
+        solve = sampled_inverse(rows, rows)
+        return lambda residual: ratios * solve(ratios * residual)
 
     def moved(self, step: np.ndarray) -> "SoftHelstrom":
         change = matmul(matmul(self._vectors, step / self._scales), self._vectors.conj().T)
@@ -175,6 +197,20 @@ class StackedFactors:
             return self._tangent(change - matmul(multiplier, step))
 
         return product
+
+    def _class_preconditioner(self, factor: np.ndarray, stiffness: np.ndarray) -> Curvature:
+        # At the optimum, all but the loss's own curvature is a product with (√K F)⁻¹.
+        values, vectors = eigh(factor + factor.conj().T)
+        root = vectors * np.sqrt(values.clip(_LEAST_GAIN) * np.sqrt(len(self.problem.targets)) / 2)
+        rows = self.problem.sampler.sample(4 * self._unit * stiffness)
+        solve = sampled_inverse(matmul(rows, root.conj()), matmul(rows, factor.conj()))
+        return lambda residual: matmul(root, solve(matmul(root.conj().T, residual)))
+
+    def preconditioner(self) -> Curvature:
+        solvers = list(map(self._class_preconditioner, self.factors(), self._loss.own_stiffness))
+        return lambda residual: self._tangent(
+            np.hstack([solve(part) for solve, part in zip(solvers, _blocks(residual), strict=True)])
+        )
 
     def moved(self, step: np.ndarray) -> "StackedFactors":
         return StackedFactors(self.problem, self._stacked + step)

@@ -11,9 +11,12 @@ from .newton import minimise
 from .row_states import RowStates
 
 # This leaves probabilities within 1e-9 of the optimum's, and on real data within 1e-10.
-FIT_TOLERANCE = 3e-9
-# Within about 0.002, which is enough to rank candidates, in a third of the time.
+FIT_TOLERANCE = 1e-9
+# Within about 0.002, which is enough to rank candidates, in about half the time.
 SEARCH_TOLERANCE = 0.1
+
+# Below this the loss has corners, on which Newton's steps stall.
+LEAST_MARGIN = 1e-6
 
 # The ridge weighs as much as this many rows. From 1 to 4 real data hardly cares.
 _RIDGE_ROWS = 3
@@ -23,8 +26,8 @@ _EXTRA_ROWS = 100
 _LEAST_RIDGE_OF_TWO, _LEAST_RIDGE_OF_MANY = 1e-10, 1e-5
 # The rounding error of a gradient, as a share of its largest terms.
 _GRADIENT_ROUNDING = 2e-15
-# Copies held at once, of the rows and of the effects.
-_ROW_COPIES, _EFFECT_COPIES = 4, 20
+# Copies held at once, of the effects and of the rows. Each class's sample adds one of the rows.
+_EFFECT_COPIES, _ROW_COPIES = 20, 5
 
 
 def margin_ridge(targets: np.ndarray, margin: float) -> float:
@@ -58,10 +61,13 @@ def margin_factors(
     The rows of `coordinates` are state vectors, and `targets` holds each state's weight in each
     class. With `owners`, ρ_i is instead Σ x_j x_j† over the rows j with `owners[j] == i`.
     """
+    if not LEAST_MARGIN <= margin < np.inf:
+        raise ValueError(f"margin must be finite and at least {LEAST_MARGIN:g}, not {margin!r}.")
     (n_rows, dimension), n_classes = coordinates.shape, targets.shape[1]
     dtype, size = np.result_type(coordinates, np.float64), min(n_rows, dimension)
+    numbers = (_ROW_COPIES + n_classes) * coordinates.size + _EFFECT_COPIES * n_classes * size**2
     require_memory(
-        dtype.itemsize * (_ROW_COPIES * coordinates.size + _EFFECT_COPIES * n_classes * size**2),
+        dtype.itemsize * numbers,
         f"The margin measurement of {n_rows:,} states in {dimension:,} dimensions",
         "Use fewer copies, features or rows.",
     )

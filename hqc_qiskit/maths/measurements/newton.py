@@ -18,7 +18,7 @@ _MOST_PRODUCTS = 500
 _MOST_HALVINGS = 30
 # Curvatures are in single precision, so a step cannot gain more digits than this.
 _FINEST_SOLVE = 1e-4
-_ROUGHEST_SOLVE = 0.3
+_ROUGHEST_SOLVE = 0.2
 # The share of the promised decrease that a step must deliver.
 _SUFFICIENT = 0.1
 # A smaller relative change of the objective is rounding.
@@ -34,6 +34,9 @@ class Point(Protocol):
 
     def curvature(self) -> Curvature: ...
 
+    def preconditioner(self) -> Curvature:
+        """A cheap, positive stand-in for the inverse of the curvature."""
+
     def moved(self, step: np.ndarray) -> Self: ...
 
 
@@ -45,10 +48,12 @@ def inner(left: np.ndarray, right: np.ndarray) -> float:
     return float(np.einsum("ij,ij->", left.conj(), right).real)
 
 
-def _newton_step(curvature: Curvature, gradient: np.ndarray, goal: float) -> np.ndarray:
+def _newton_step(point: Point, gradient: np.ndarray, goal: float) -> np.ndarray:
     """Solve curvature(step) = −gradient to a residual of `goal`, or until it curves down."""
+    curvature, precondition = point.curvature(), point.preconditioner()
     step, residual = np.zeros_like(gradient), -gradient
-    direction, squared = residual, inner(residual, residual)
+    direction = precondition(residual)
+    squared = inner(residual, direction)
     for done in range(_MOST_PRODUCTS):
         bent = curvature(direction)
         bend = inner(direction, bent)
@@ -56,10 +61,13 @@ def _newton_step(curvature: Curvature, gradient: np.ndarray, goal: float) -> np.
             return step if done else direction
         step += squared / bend * direction
         residual = residual - squared / bend * bent
-        previous, squared = squared, inner(residual, residual)
-        if squared <= goal**2:
+        if inner(residual, residual) <= goal**2:
             break
-        direction = residual + squared / previous * direction
+        guess = precondition(residual)
+        previous, squared = squared, inner(residual, guess)
+        if squared <= 0:
+            break
+        direction = guess + squared / previous * direction
     return step
 
 
@@ -70,8 +78,8 @@ def minimise(point: P, tolerance: float) -> P:
         size = math.sqrt(inner(gradient, gradient))
         if size <= tolerance:
             return point
-        share = min(_ROUGHEST_SOLVE, max(math.sqrt(size), _FINEST_SOLVE))
-        step = _newton_step(point.curvature(), gradient, max(share * size, tolerance / 2))
+        share = min(_ROUGHEST_SOLVE, max(size, _FINEST_SOLVE))
+        step = _newton_step(point, gradient, max(share * size, tolerance / 2))
         allowed = point.value + _ROUNDING * abs(point.value)
         for _ in range(_MOST_HALVINGS):
             trial = point.moved(step)
