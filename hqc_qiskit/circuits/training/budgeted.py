@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
-from ...maths.centroids.ensemble import factor_of
+from ...maths.centroids.ensemble import Ensemble, MatrixEnsemble, RowEnsemble, factor_of
+from ...maths.measurements.measurement import Goal
 from ...maths.states.products import register_qubits
 from ...progress import step
 from ..apparatus import Apparatus
 from ..budget import fit_to_centroids, fit_to_rows
+from ..budget.layers import Edges
+from ..budget.rows import STEPS
 from ..runners import Runner
 from ..synthesis import SYNTHESES, CompiledMeasurement
 from .exact import ideal_states, measurement_for
@@ -34,20 +37,34 @@ def _exact_fit(
     return fit if n_gates <= budget else None
 
 
-def _train(task: Task, estimate: Estimate, budget: int) -> CompiledMeasurement:
-    registers, priors = task.registers, task.goal.priors
-    # Ancillas are added only where there would be more classes than bit strings.
-    n_qubits = max(registers.width, register_qubits(task.n_classes))
-    circuit = n_qubits, budget, registers.placer.coupling(n_qubits), task.seed
+def budget_qubits(width: int, n_classes: int) -> int:
+    """Trained gates add ancillas only where there would be more classes than bit strings."""
+    return max(width, register_qubits(n_classes))
+
+
+def train_gates(
+    ensemble: Ensemble, goal: Goal, n_gates: int, edges: Edges, seed: int, steps: int = STEPS
+) -> CompiledMeasurement:
+    """Gates for an ensemble on the registers' qubits.
+
+    Rows get the margin measurement, from `steps` steps, and centroids the best one for one shot.
+    """
+    n_qubits = budget_qubits(register_qubits(ensemble.basis.size), len(goal.priors))
+    circuit = n_qubits, n_gates, edges, seed
+    if isinstance(ensemble, RowEnsemble):
+        vectors, targets = ensemble.coordinates, ensemble.weights * goal.priors
+        return fit_to_rows(vectors, targets, goal.margin, *circuit, ensemble.owners, steps=steps)
+    weighted = zip(goal.priors, ensemble.centroids, strict=True)
+    return fit_to_centroids([factor_of(prior * rho) for prior, rho in weighted], *circuit)
+
+
+def _ensemble(task: Task, estimate: Estimate) -> Ensemble:
+    basis = task.registers.qubit_basis
     if task.kind.needs_rows:
-        rows = replace(ideal_states(task, estimate), basis=registers.qubit_basis).as_rows()
-        targets = rows.weights * priors
-        return fit_to_rows(rows.coordinates, targets, task.goal.margin, *circuit, rows.owners)
-    centroids = estimate.within(registers.qubit_basis).centroids
+        return replace(ideal_states(task, estimate), basis=basis).as_rows()
+    centroids = estimate.within(basis).centroids
     # Real gates see only the real part of a state.
-    centroids = centroids.real if task.is_real else centroids
-    factors = [factor_of(prior * rho) for prior, rho in zip(priors, centroids, strict=True)]
-    return fit_to_centroids(factors, *circuit)
+    return MatrixEnsemble(basis, centroids.real if task.is_real else centroids)
 
 
 def measurement_within_budget(task: Task, estimate: Estimate, runner_type: type[Runner]) -> Fit:
@@ -58,7 +75,8 @@ def measurement_within_budget(task: Task, estimate: Estimate, runner_type: type[
     if not task.kind.needs_rows and (fit := _exact_fit(task, estimate, runner_type, budget)):
         return fit
     with step("Training the measurement's gates"):
-        gates = _train(task, estimate, budget)
+        edges = task.registers.placer.coupling(budget_qubits(task.registers.width, task.n_classes))
+        gates = train_gates(_ensemble(task, estimate), task.goal, budget, edges, task.seed)
     apparatus = Apparatus(task.registers, None, task.synthesis, task.seed, gates)
     description = estimate.description
     if task.kind.needs_rows:

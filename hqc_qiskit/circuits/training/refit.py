@@ -8,6 +8,7 @@ from ...maths.linalg import apply_per_axis
 from ...maths.statistics.readout import inverse_confusions
 from ..apparatus import Apparatus
 from ..budget import refit_table
+from ..devices.device import Device
 from ..devices.placement import Placer, hardware_of
 from ..runners import GateRunner, SamplerRunner
 from .records import Task
@@ -33,15 +34,23 @@ def _some_rows(task: Task, most: int, rng: np.random.Generator) -> tuple[np.ndar
     return task.inputs[kept], weights[kept] * task.goal.priors
 
 
+def stand_in(device: Device | None) -> Device | None:
+    """What Aer simulates in a sampler's place: its backend or noise model, if it shows one."""
+    if device is None or not device.is_sampler:
+        return device
+    hardware = hardware_of(device)
+    return None if hardware is None else replace(device, source=hardware)
+
+
 def _simulator_of(apparatus: Apparatus) -> GateRunner | None:
     """The apparatus on Aer: a sampler's backend or noise model stands in for it, if it has one."""
     registers, device = apparatus.registers, apparatus.registers.device
     if device is None or not device.is_sampler:
         return GateRunner(apparatus)
-    if (hardware := hardware_of(device)) is None:
+    if (simulated := stand_in(device)) is None:
         return None
     qubits = registers.placer.physical_qubits(apparatus.compiled.circuit.num_qubits)
-    placer = Placer(replace(device, source=hardware), registers.width, qubits)
+    placer = Placer(simulated, registers.width, qubits)
     return GateRunner(replace(apparatus, registers=replace(registers, placer=placer)))
 
 

@@ -1,19 +1,19 @@
 """The classifier that tunes itself."""
 
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata
 from sklearn.base import ClassifierMixin
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils import Tags
 
 from ...maths.centroids.training_set import TrainingSet
 from ...progress import shown
-from ..exact import HelstromClassifier
-from ..recipe import Priors, Recipe
+from ..base import MeasuringClassifier
+from ..recipe import Priors
 from ..snapshot import Snapshotting
 from ..validation import (
     COUNT,
@@ -23,19 +23,15 @@ from ..validation import (
     check_training_set,
     optional,
 )
-from .grid import (
-    Grid,
-    Params,
-    count_qubits,
-    custom_candidates,
-    default_candidates,
-    handicap,
-    within_budget,
-)
-from .leave_one_out import obstacle
-from .scoring import Scoring, make_score
+from .exact_plan import ExactPlan
+from .plan import Grid, Plan
+from .results import Results
+from .scoring import Scoring
 from .search import Search
-from .splits import Split, given_splits, sample_rows, stratified_folds, take_rows
+from .splits import given_splits, sample_rows, stratified_folds, take_rows
+
+if TYPE_CHECKING:
+    from ...circuits.devices.device import Device, Source
 
 _JOBS: Rule = (lambda v: isinstance(v, Integral) and v != 0, "a number of processes, or -1 for all")
 
@@ -107,6 +103,8 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         scoring: Scoring = None,
         cv: Any = None,
         priors: Priors = "uniform",
+        device: "Source | Device | None" = None,
+        shots: int | None = None,
         max_qubits: int | None = None,
         max_rows: int | None = 1000,
         n_jobs: int | None = None,
@@ -116,6 +114,8 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         self.scoring = scoring
         self.cv = cv
         self.priors = priors
+        self.device = device
+        self.shots = shots
         self.max_qubits = max_qubits
         self.max_rows = max_rows
         self.n_jobs = n_jobs
@@ -134,31 +134,22 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         data, classes, present = check_training_set(self, X, y, sample_weight)
         if data.weights is not None and data.weights.min() == 1:
             data = data._replace(weights=None)
-        score = make_score(self.scoring, classes[present])
-        candidates = self._candidates(data)
-        sample = sample_rows(data, self.max_rows)
-        rows = take_rows(data, sample)
-        recipes = [Recipe.of(params, classes) for params in candidates]
-        obstacles = [obstacle(recipe, rows) for recipe in recipes]
-        splits: list[Split] | None = None
-        if self.cv is None:
-            splits = stratified_folds(rows) if any(obstacles) else None
-        elif any(obstacles) or not isinstance(self.cv, LeaveOneOut):
+        plan, sample = self._plan(data), sample_rows(data, self.max_rows)
+        score, first = plan.score(classes[present]), plan.start()
+        search = Search(take_rows(data, sample), classes, present, None, score, self.n_jobs)
+        shortcut = all(plan.has_shortcut(params, search) for params in first)
+        if self.cv is None and not shortcut:
+            search = replace(search, splits=stratified_folds(search.data, plan.n_folds))
+        elif self.cv is not None and not (shortcut and isinstance(self.cv, LeaveOneOut)):
             labels = np.ravel(y)
             weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(labels))
-            splits = given_splits(self.cv, X, labels, groups, np.flatnonzero(weights)[sample])
-        scores = np.zeros((len(candidates), 1))
-        if data.n_classes > 1:
-            with shown(self.verbose):
-                scores = Search(rows, present, splits, score).run(recipes, self.n_jobs)
-        if self.param_grid is None and self.scoring is None:
-            scores -= np.array([handicap(params) for params in candidates])[:, None]
-        self._report(data, candidates, scores)
-        self.cv_method_ = "leave-one-out" if splits is None else "folds"
-        self.n_search_rows_ = len(sample)
-        self.classes_ = classes
+            used = np.flatnonzero(weights)[sample]
+            search = replace(search, splits=given_splits(self.cv, X, labels, groups, used))
         with shown(self.verbose):
-            self.best_estimator_ = HelstromClassifier(**self.best_params_).fit(X, y, sample_weight)
+            self._report(plan.run(search, first))
+            self.best_estimator_ = plan.estimator(self.best_params_).fit(X, y, sample_weight)
+        self.cv_method_ = "leave-one-out" if search.splits is None else "folds"
+        self.n_search_rows_, self.classes_ = len(sample), classes
         self._take_snapshot()
         return self
 
@@ -170,36 +161,24 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         if groups is not None and self.cv is None:
             raise ValueError("groups need a splitter that reads them, such as cv=GroupKFold().")
 
-    def _candidates(self, data: TrainingSet) -> list[Params]:
-        grid = self.param_grid
-        candidates = (
-            default_candidates(data, self.max_qubits) if grid is None else custom_candidates(grid)
-        )
-        if not (isinstance(self.priors, str) and self.priors == "uniform"):
-            candidates = [{"priors": self.priors} | params for params in candidates]
-        return within_budget(candidates, data, self.max_qubits)
+    def _plan(self, data: TrainingSet) -> Plan:
+        shared = data, self.param_grid, self.scoring, self.priors, self.max_qubits
+        if self.device is None and self.shots is None:
+            return ExactPlan(*shared)
+        # This imports Qiskit, which the search without circuits does not need.
+        from .circuit_plan import DEFAULT_SHOTS, CircuitPlan
 
-    def _report(self, data: TrainingSet, candidates: list[Params], scores: np.ndarray) -> None:
+        return CircuitPlan(*shared, self.device, int(self.shots or DEFAULT_SHOTS))
+
+    def _report(self, results: Results) -> None:
         """Set `cv_results_` and name the winner."""
-        means = scores.mean(axis=1)
-        if np.isnan(means).all():
+        if np.isnan(results.means).all():
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every candidate.")
-        results: dict[str, Any] = {"params": candidates}
-        for name in sorted({name for params in candidates for name in params}):
-            results[f"param_{name}"] = [params.get(name) for params in candidates]
-        qubits = np.array([count_qubits(params, data) for params in candidates])
-        results["n_qubits"] = qubits
-        if scores.shape[1] > 1:
-            results |= {f"split{k}_test_score": fold for k, fold in enumerate(scores.T)}
-            results["std_test_score"] = scores.std(axis=1)
-        # Rounding error must not break a tie: that goes to the fewest qubits.
-        ranks = rankdata(-np.where(np.isnan(means), -np.inf, means.round(12)), method="min")
-        self.cv_results_ = results | {"mean_test_score": means, "rank_test_score": ranks}
-        self.best_index_ = int(np.lexsort([qubits, ranks])[0])
-        self.best_params_ = dict(candidates[self.best_index_])
-        self.best_score_ = float(means[self.best_index_])
+        self.cv_results_, self.best_index_ = results.table(), results.order()[0]
+        self.best_params_ = dict(results.leader)
+        self.best_score_ = float(results.means[self.best_index_])
 
-    def _winner(self) -> HelstromClassifier:
+    def _winner(self) -> MeasuringClassifier:
         self._check_fit()
         return self.best_estimator_
 
@@ -218,4 +197,5 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.non_deterministic = self.device is not None or self.shots is not None
         return tags

@@ -9,7 +9,8 @@ from ...maths.centroids.training_set import TrainingSet
 
 Split = tuple[np.ndarray, np.ndarray]
 
-N_FOLDS = 5
+# A sample keeps this many rows of any class, so that each fold can have one.
+_FEWEST_ROWS_A_CLASS = 5
 
 
 def take_rows(data: TrainingSet, rows: np.ndarray) -> TrainingSet:
@@ -27,13 +28,13 @@ def sample_rows(data: TrainingSet, max_rows: int | None) -> np.ndarray:
     """About `max_rows` rows in the classes' proportions, but enough of a rare class to score it."""
     if max_rows is None or len(data.X) <= max_rows:
         return np.arange(len(data.X))
-    least = max(N_FOLDS, max_rows // (5 * data.n_classes))
+    least = max(_FEWEST_ROWS_A_CLASS, max_rows // (5 * data.n_classes))
     share = max_rows / len(data.X)
     parts = [rows[: max(least, round(share * len(rows)))] for rows in _shuffled_classes(data)]
     return np.sort(np.concatenate(parts))
 
 
-def stratified_folds(data: TrainingSet) -> list[Split]:
+def stratified_folds(data: TrainingSet, n_folds: int) -> list[Split]:
     """Folds that train on every class. A row that is alone in its class is never held out."""
     fold_of = np.full(len(data.X), -1)
     shared = [rows for rows in _shuffled_classes(data) if len(rows) > 1]
@@ -41,7 +42,7 @@ def stratified_folds(data: TrainingSet) -> list[Split]:
         everything = np.arange(len(data.X))
         return [(everything, everything)]
     dealt = np.concatenate(shared)
-    fold_of[dealt] = np.arange(len(dealt)) % N_FOLDS
+    fold_of[dealt] = np.arange(len(dealt)) % n_folds
     folds = range(fold_of.max() + 1)
     return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in folds]
 

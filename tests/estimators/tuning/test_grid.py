@@ -9,7 +9,7 @@ from hqc_qiskit import (
     load_model,
     save_model,
 )
-from hqc_qiskit.estimators.tuning.grid import default_candidates
+from hqc_qiskit.estimators.tuning.exact_plan import ExactPlan
 from hqc_qiskit.estimators.tuning.scales import feature_scales
 from hqc_qiskit.estimators.tuning.splits import sample_rows
 from hqc_qiskit.maths.centroids.training_set import TrainingSet
@@ -24,7 +24,8 @@ def circles_in_noise(n_rows):
 
 def most_copies(n_rows, n_features):
     data = TrainingSet(*blobs(n_rows, n_features)[:2], None, 2)
-    return max(params["n_copies"] for params in default_candidates(data, None))
+    plan = ExactPlan(data, None, None, "uniform", None)
+    return max(params["n_copies"] for params in plan.start())
 
 
 def test_scales_find_the_features_that_matter():

@@ -1,0 +1,60 @@
+"""What a device will make of a measurement, from its error rates alone, for ranking candidates."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+from qiskit import QuantumCircuit
+
+from ..budget.layers import Edges, useful_gates
+from ..devices.hardware import Hardware
+from ..devices.program import Placed
+from ..devices.sources import hardware_of
+from ..registers import Registers
+
+
+def _errors(placed: Placed, hardware: Hardware) -> tuple[float, float, float]:
+    """The summed error rates before the circuit's barrier, after it, and of its readout."""
+    steps = list(placed.steps())
+    cut = [step.operation.name for step in steps].index("barrier")
+    errors = [hardware.error(operation.name, qubits) for operation, qubits in steps]
+    readout = sum(hardware.error("measure", (qubit,)) for qubit in placed.final)
+    return sum(errors[:cut]), sum(errors[cut:]), readout
+
+
+class Forecast(NamedTuple):
+    """A circuit's qubits and couplings, and the errors that one shot meets on average.
+
+    `gate_errors` come with each two-qubit gate of the measurement, and `fixed_errors` anyway.
+    """
+
+    n_qubits: int
+    edges: Edges
+    fixed_errors: float = 0.0
+    gate_errors: float = 0.0
+
+    @classmethod
+    def of(cls, registers: Registers, n_qubits: int) -> Self:
+        """Place the registers and one gate on each coupling, and add up the errors."""
+        edges = registers.placer.coupling(n_qubits)
+        if (source := registers.device and hardware_of(registers.device)) is None:
+            return cls(n_qubits, edges)
+        probe = QuantumCircuit(n_qubits).compose(registers.template(), range(registers.width))
+        probe.barrier()
+        pairs = edges or list(pairwise(range(n_qubits)))
+        for pair in pairs:
+            probe.cz(*pair)
+            # Any angle that is no multiple of a quarter turn takes as many pulses as a trained one.
+            probe.ry(1.0, pair)
+        errors = _errors(registers.placer.place(probe), Hardware(source))
+        stages = "preparation", "measurement", "readout"
+        before, after, readout = (
+            error * registers.has_noise_in(stage)
+            for error, stage in zip(errors, stages, strict=True)
+        )
+        return cls(n_qubits, edges, before + readout, after / max(len(pairs), 1))
+
+    def survival(self, n_gates: int) -> float:
+        """The chance of a shot without any error. The others are taken to vote at random."""
+        spent = useful_gates(self.n_qubits, n_gates)
+        return math.exp(-self.fixed_errors - spent * self.gate_errors)

@@ -1,0 +1,79 @@
+"""The search without circuits, whose winner is a `HelstromClassifier`."""
+
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+from ...maths.bases.symmetric import symmetric_dimension
+from ...maths.centroids.training_set import TrainingSet
+from ...maths.linalg import distinct_rows
+from ...maths.measurements.kinds import circuit_qubits
+from ...maths.memory import memory_limit
+from ..exact import HelstromClassifier
+from ..recipe import Recipe
+from .leave_one_out import obstacle
+from .plan import Plan, grid_points
+from .results import Results
+from .scales import scalings
+from .scoring import Score, make_score
+from .search import Params, Search
+
+PARAMETERS = tuple(HelstromClassifier().get_params())
+COPIES = (1, 2, 4, 8, 32)
+RESCALES = (0.5, 1.0)
+# The final fit takes time in proportion to rows · rank².
+_MOST_WORK = 3e10
+
+
+def _most_copies(data: TrainingSet) -> int:
+    """The most copies whose fit on all rows stays within bounds of time and memory."""
+    n_rows, n_features = distinct_rows(data.X)[0].shape
+    for n_copies in range(COPIES[-1], 1, -1):
+        rank = min(n_rows, symmetric_dimension(n_features + 1, n_copies))
+        n_bytes = 8 * (4 * data.n_classes + 3) * rank**2
+        if n_rows * rank**2 <= _MOST_WORK and n_bytes <= memory_limit():
+            return n_copies
+    return 1
+
+
+@dataclass(frozen=True)
+class ExactPlan(Plan):
+    """A grid of measurements from centroids, then the margin measurement where it can pay."""
+
+    n_folds = 5
+
+    def first_candidates(self) -> list[Params]:
+        if self.grid is not None:
+            return grid_points(self.grid, PARAMETERS, "of HelstromClassifier")
+        return [size | way for way in scalings(self.data, RESCALES) for size in self._sizes()]
+
+    def _sizes(self) -> list[Params]:
+        """Where a limit cuts the default copies short, the most that fit are tried too."""
+        measurements = ["pretty-good"]
+        if self.max_qubits is not None and self.data.n_classes == 2:
+            # On a circuit the Helstrom measurement needs no ancilla.
+            measurements.append("helstrom")
+        affordable, sizes = _most_copies(self.data), []
+        for measurement in measurements:
+            every = [{"n_copies": n, "measurement": measurement} for n in range(1, affordable + 1)]
+            fit = list(filter(self.fits, every))
+            sizes += [size for size in fit if size["n_copies"] in (*COPIES, len(fit))] or every[:1]
+        return sorted(sizes, key=itemgetter("n_copies"))
+
+    def count_qubits(self, params: Params) -> int:
+        n_copies, measurement = int(params.get("n_copies", 1)), params.get("measurement", "auto")
+        return circuit_qubits(self.levels(params), n_copies, self.data.n_classes, measurement)
+
+    def has_shortcut(self, params: Params, search: Search) -> bool:
+        return obstacle(Recipe.of(params, search.classes), search.data) is None
+
+    def score(self, classes: Any) -> Score:
+        return make_score(self.scoring, classes)
+
+    def run(self, search: Search, first: list[Params]) -> Results:
+        results = Results()
+        self.try_out(search, first, results)
+        return results
+
+    def estimator(self, params: Params) -> HelstromClassifier:
+        return HelstromClassifier(**params)

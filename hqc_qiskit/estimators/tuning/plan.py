@@ -1,0 +1,115 @@
+"""What the searches with and without circuits have in common: the candidates that they may try."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.model_selection import ParameterGrid
+
+from ...maths.centroids.training_set import TrainingSet
+from ..base import MeasuringClassifier
+from ..recipe import Priors
+from ..validation import check_parameter
+from .results import Results
+from .scales import handicap
+from .scoring import Score, Scoring
+from .search import Params, Search
+
+Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
+
+
+def grid_points(grid: Grid, allowed: Collection[str], owner: str) -> list[Params]:
+    """Every point of a user's grid, checked before any is tried."""
+    candidates = list(ParameterGrid(grid))
+    if not candidates:
+        raise ValueError("param_grid is empty. Leave it out to search the default grid.")
+    for params in candidates:
+        for name, value in params.items():
+            if name not in allowed:
+                raise ValueError(
+                    f"param_grid names {name!r}, which is no parameter {owner}. "
+                    f"Those are {', '.join(allowed)}."
+                )
+            check_parameter(name, value)
+    return candidates
+
+
+@dataclass(frozen=True)
+class Plan(ABC):
+    """Which candidates are tried, in what order, and what the winner becomes.
+
+    `data` are all training rows, and the other fields are the search's parameters.
+    """
+
+    data: TrainingSet
+    grid: Grid | None
+    scoring: Scoring
+    priors: Priors
+    max_qubits: int | None
+
+    n_folds: ClassVar[int]
+
+    @abstractmethod
+    def first_candidates(self) -> list[Params]:
+        """The user's grid, or the first round of the default search."""
+
+    @abstractmethod
+    def count_qubits(self, params: Params) -> int:
+        """The most qubits that a candidate's circuit needs."""
+
+    @abstractmethod
+    def has_shortcut(self, params: Params, search: Search) -> bool:
+        """Whether a candidate can be scored by leave-one-out without refitting."""
+
+    @abstractmethod
+    def score(self, classes: Any) -> Score:
+        """The function that rates held-out answers."""
+
+    @abstractmethod
+    def run(self, search: Search, first: list[Params]) -> Results:
+        """Try the `first` candidates, and any that their scores suggest."""
+
+    @abstractmethod
+    def estimator(self, params: Params) -> MeasuringClassifier:
+        """The unfitted classifier that a candidate stands for."""
+
+    def levels(self, params: Params) -> int:
+        return (params.get("n_components") or self.data.X.shape[1]) + 1
+
+    def scores(self, search: Search, candidates: list[Params], title: str) -> np.ndarray:
+        scores = search.run(candidates, title)
+        if self.grid is None and self.scoring is None:
+            scores -= np.array([handicap(params) for params in candidates])[:, None]
+        return scores
+
+    def try_out(self, search: Search, candidates: list[Params], results: Results) -> None:
+        """Score admitted candidates, and add them to `results`."""
+        if candidates:
+            scores = self.scores(search, candidates, "Trying candidates")
+            results.add(candidates, [self.count_qubits(params) for params in candidates], scores)
+
+    def fits(self, params: Params) -> bool:
+        return self.count_qubits(params) <= (self.max_qubits or math.inf)
+
+    def admitted(self, candidates: list[Params]) -> list[Params]:
+        """Those that fit, with the search's priors unless they name their own."""
+        uniform = isinstance(self.priors, str) and self.priors == "uniform"
+        shared = {} if uniform else {"priors": self.priors}
+        return [shared | params for params in candidates if self.fits(params)]
+
+    def start(self) -> list[Params]:
+        """The first candidates that fit. There must be some."""
+        candidates = self.first_candidates()
+        if admitted := self.admitted(candidates):
+            return admitted
+        raise ValueError(self.why_none_fits(min(candidates, key=self.count_qubits)))
+
+    def why_none_fits(self, smallest: Params) -> str:
+        return (
+            f"max_qubits={self.max_qubits} is too few: with {self.data.X.shape[1]} features and "
+            f"{self.data.n_classes} classes the smallest candidate needs "
+            f"{self.count_qubits(smallest)} qubits. Raise it, or name n_components in param_grid."
+        )
