@@ -15,6 +15,7 @@ from .estimators.tuning.leave_one_out import leave_one_out_decision as leave_one
 from .maths.measurements.density import helstrom_bound as helstrom_bound
 from .maths.measurements.density import helstrom_measurement as helstrom_measurement
 from .maths.measurements.density import helstrom_observable as helstrom_observable
+from .maths.measurements.density import minimum_error_measurement as minimum_error_measurement
 from .maths.measurements.density import pretty_good_measurement as pretty_good_measurement
 from .maths.measurements.density import trace_distance as trace_distance
 from .maths.measurements.measurement import Projectors as Projectors

@@ -82,7 +82,9 @@ class Apparatus:
                     self.seed,
                     self.registers.placer.coupling(),
                 )
-        named = QuantumCircuit(*self.registers.template().qregs, name="measurement")
+        named = QuantumCircuit(
+            *self.registers.template().qregs[: self.registers.n_copies], name="measurement"
+        )
         if n_ancillas := compiled.circuit.num_qubits - named.num_qubits:
             named.add_register(QuantumRegister(n_ancillas, "ancilla"))
         return replace(compiled, circuit=named.compose(compiled.circuit))
@@ -95,25 +97,31 @@ class Apparatus:
 
     def template(self) -> QuantumCircuit:
         """The registers with the row's angles as parameters, a barrier, and the measurement."""
-        circuit = QuantumCircuit(*self.compiled.circuit.qregs, name="hqc")
-        circuit.compose(self.registers.template(), inplace=True)
+        registers = self.registers.template()
+        unread = registers.qregs[self.registers.n_copies :]
+        circuit = QuantumCircuit(*self.compiled.circuit.qregs, *unread, name="hqc")
+        circuit.compose(registers, registers.qubits, inplace=True)
         circuit.barrier()
         return circuit.compose(self.compiled.circuit)
 
     @cached_property
     def placed(self) -> Placed:
         """The template, transpiled for the device."""
-        return self.registers.placer.place(self.template())
+        return self.registers.place(self.template())
 
-    def state_circuit(self, inputs: np.ndarray) -> QuantumCircuit:
-        """The registers for the first row."""
-        angles = self.registers.preparation.angles(inputs)[0]
-        return self.registers.template().assign_parameters(angles)
+    def state_circuit(self, row: np.ndarray) -> QuantumCircuit:
+        """The registers for the inputs of one row."""
+        [(_, registers)] = self.registers.split(row)
+        return registers.template().assign_parameters(registers.preparation.angles(row)[0])
 
-    def circuit(self, inputs: np.ndarray) -> QuantumCircuit:
-        """The whole circuit for the first row, with all qubits read."""
-        angles = self.registers.preparation.angles(inputs)[0]
-        return measured(self.template().assign_parameters(angles))
+    def circuit(self, row: np.ndarray) -> QuantumCircuit:
+        """The whole circuit for the inputs of one row, with the measurement's qubits read."""
+        [(_, registers)] = self.registers.split(row)
+        template = replace(self, registers=registers, gates=self.compiled).template()
+        circuit = template.assign_parameters(registers.preparation.angles(row)[0])
+        circuit.add_register(bits := ClassicalRegister(self.compiled.circuit.num_qubits, "outcome"))
+        circuit.measure(circuit.qubits[: len(bits)], bits)
+        return circuit
 
     def resources(self, shots: int | None = None) -> Resources:
         circuit, placer = self.placed.circuit, self.registers.placer

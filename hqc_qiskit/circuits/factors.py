@@ -48,10 +48,8 @@ def independent_groups(program: Program) -> list[list[int]]:
     return sorted(sorted(group) for group in groups.subsets())
 
 
-def choose_execution(program: Program, n_copies: int, execution: str) -> str:
-    """`"factored"` where it is wanted and equals the joint run, and else `"joint"`."""
-    driven = {step.qubits[0] for step in program.preparation if step.operation.is_parameterized()}
-    separate = sum(not driven.isdisjoint(g) for g in independent_groups(program)) == n_copies
+def choose_execution(execution: str, *, separate: bool) -> str:
+    """`"factored"` where it is wanted and the registers are `separate`, and else `"joint"`."""
     if execution == "factored" and not separate:
         raise ValueError(
             "execution='factored' is not valid on this device: routing couples the registers "

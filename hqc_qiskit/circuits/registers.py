@@ -11,13 +11,15 @@ from qiskit import QuantumCircuit
 from ..errors import SimulationError
 from ..maths.bases.product import ProductBasis
 from ..maths.bases.symmetric import SymmetricBasis
-from ..maths.linalg import real_if_close, squared_lengths
+from ..maths.linalg import squared_lengths
+from ..maths.states.given import without_phase
 from ..maths.states.products import register_qubits
 from ..maths.states.states import MixedStates, PureStates, States
 from .devices.device import Device
 from .devices.placement import Placed, Placer, Program
 from .factors import Factors, choose_execution, independent_groups
-from .preparation import Preparation, plan_preparation
+from .preparation.choice import AnyPreparation, preparations_for
+from .preparation.feature_map import FeatureMap
 
 # Ideal training evolves density matrices up to this width. Each qubit more doubles what they cost
 # beside Aer's statevector method, which gives the same states.
@@ -32,19 +34,35 @@ class Registers:
     If `silent`, the device's gates run with all their noise switched off.
     """
 
-    preparation: Preparation
+    preparation: AnyPreparation
     n_copies: int
     placer: Placer
     silent: bool = False
 
     @classmethod
-    def on(cls, device: Device | None, levels: int, n_copies: int) -> Self:
-        """Choose the qubits, and a preparation that suits their couplings."""
+    def on(
+        cls,
+        device: Device | None,
+        levels: int,
+        n_copies: int,
+        inputs: np.ndarray,
+        feature_map: FeatureMap | None = None,
+    ) -> Self:
+        """Choose the qubits, and a preparation that suits their couplings and the first input."""
         width = register_qubits(levels)
         placer = Placer(device, n_copies * width)
         placer.require_room()
         edges = _shared_edges(placer.coupling(), width, n_copies)
-        return cls(plan_preparation(levels, edges), n_copies, placer)
+        [(_, preparation)] = preparations_for(inputs[:1], edges, feature_map)
+        return cls(preparation, n_copies, placer)
+
+    def split(self, inputs: np.ndarray) -> list[tuple[np.ndarray, Self]]:
+        """The rows that share a preparation, and registers that have it: these where they can."""
+        edges = _shared_edges(self.placer.coupling(), self.preparation.n_qubits, self.n_copies)
+        return [
+            (rows, self if each == self.preparation else replace(self, preparation=each))
+            for rows, each in preparations_for(inputs, edges, self.preparation)
+        ]
 
     @property
     def device(self) -> Device | None:
@@ -53,6 +71,11 @@ class Registers:
     @property
     def width(self) -> int:
         return self.n_copies * self.preparation.n_qubits
+
+    @property
+    def n_unread(self) -> int:
+        """The reference qubits that purify mixed states. They come after all others."""
+        return self.width * self.preparation.is_mixed
 
     @property
     def symmetric_basis(self) -> SymmetricBasis:
@@ -77,9 +100,14 @@ class Registers:
         """A circuit with the noise of the three `stages`: before its barrier, after, and read."""
         return self.placer.program(placed, [None] * 3 if self.silent else stages)
 
+    def place(self, circuit: QuantumCircuit) -> Placed:
+        """Transpile a circuit that starts with the template, and ends with its unread qubits."""
+        placed = self.placer.place(circuit)
+        return placed._replace(final=placed.final[: circuit.num_qubits - self.n_unread])
+
     @cached_property
     def _placed(self) -> Placed:
-        return self.placer.place(self.template())
+        return self.place(self.template())
 
     def program(self, stage: str, reading: str | None = None) -> Program:
         """The registers alone, as `stage` prepares them."""
@@ -89,29 +117,34 @@ class Registers:
         """The registers as "training" or "preparation" runs them."""
         if self.device is None and execution != "joint":
             # Equal by construction, so one register stands for any number.
-            return Stage(replace(self, n_copies=1), stage, execution)
+            return Stage(replace(self, n_copies=1), stage, execution, self.n_copies)
         return Stage(self, stage, execution)
 
 
 class Stage:
     """Runs rows through the registers, jointly or one register at a time.
 
-    Noiseless registers that run apart give `PureStates`. Jointly they give one matrix a row.
+    Pure, noiseless registers that run apart give `PureStates`. Jointly they give one matrix a row.
     """
 
-    def __init__(self, registers: Registers, name: str, execution: str) -> None:
+    def __init__(self, registers: Registers, name: str, execution: str, repeats: int = 1) -> None:
         program = registers.program(name)
-        self._preparation = registers.preparation
-        self.execution = choose_execution(program, registers.n_copies, execution)
+        parts = independent_groups(program)
+        groups = [
+            (sorted(q for part in parts if not set(part).isdisjoint(own) for q in part), own)
+            for own in np.reshape(program.final, (registers.n_copies, -1)).tolist()
+        ]
+        separate = sum(len(group) for group, _ in groups) == len({q for g, _ in groups for q in g})
+        self._preparation, self._repeats = registers.preparation, repeats
+        self.execution = choose_execution(execution, separate=separate)
         self.is_noisy = program.is_noisy
-        self.is_pure = not self.is_noisy and self.execution == "factored"
-        groups = [(list(range(program.width)), program.final)]
-        if self.execution == "factored":
-            parts = independent_groups(program)
-            kept = np.reshape(program.final, (registers.n_copies, -1)).tolist()
-            groups = [(next(part for part in parts if own[0] in part), own) for own in kept]
+        if self.execution == "joint":
+            groups = [(list(range(program.width)), program.final)]
+        mixed = self.is_noisy or self._preparation.is_mixed
+        self.is_pure = not mixed and self.execution == "factored"
         narrow = self._preparation.n_qubits <= _WIDEST_DENSITY_MATRIX
-        self.method = "density_matrix" if name == "training" and narrow else program.method
+        evolves_matrices = name == "training" and narrow and not self._preparation.is_mixed
+        self.method = "density_matrix" if evolves_matrices else program.method
         in_order = all(group == own for group, own in groups)
         as_vectors = self.is_pure and in_order and self.method == "statevector"
         self._factors = Factors(program, groups, self.method, as_vectors=as_vectors)
@@ -122,19 +155,20 @@ class Stage:
             if self.is_pure:
                 yield rows, _common_pure_state(factors, self._preparation.levels)
             else:
-                yield rows, MixedStates(factors)
+                yield rows, MixedStates(factors * self._repeats)
 
 
 def _shared_edges(
     coupling: list[tuple[int, int]] | None, width: int, n_copies: int
 ) -> list[tuple[int, int]] | None:
     """The couplings that every register has, if they connect one. None stands for all pairs."""
+    if coupling is None:
+        return None
     shared = [
         (low, high)
         for high in range(width)
         for low in range(high)
-        if coupling
-        and all((low + k * width, high + k * width) in coupling for k in range(n_copies))
+        if all((low + k * width, high + k * width) in coupling for k in range(n_copies))
     ]
     reached = {0}
     for _ in range(width):
@@ -160,12 +194,5 @@ def _common_pure_state(registers: Sequence[np.ndarray], levels: int) -> PureStat
     if (gap := np.abs(np.array(overlaps) - 1).max()) > _PURITY_TOLERANCE:
         raise SimulationError(f"Noiseless registers are {gap:.2g} away from one pure state.")
     # Aer's last digits would add up over many copies.
-    return PureStates(_without_phase(first) / np.sqrt(squared_lengths(first))[:, None])
-
-
-def _without_phase(vectors: np.ndarray) -> np.ndarray:
-    """Real vectors, where only a global phase of the gates has made them complex."""
-    if not np.iscomplexobj(vectors):
-        return vectors
-    largest = vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1), None]
-    return real_if_close(vectors * (np.abs(largest) / largest))
+    first = without_phase(first) if np.iscomplexobj(first) else first
+    return PureStates(first / np.sqrt(squared_lengths(first))[:, None])

@@ -32,8 +32,11 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
     weight, as in a bootstrap sample, and are never predicted.
     """
 
+    encoding: Any
     verbose: bool
     _model: Any
+    # Whether rows that are circuits reach `_learn` and `_scores` as such, or as their states.
+    _runs_circuits = False
 
     @abstractmethod
     def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> Any:
@@ -52,7 +55,9 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
         """
         self._forget_fit()
         check_parameters(self)
-        data, self.classes_, self._present = check_training_set(self, X, y, sample_weight)
+        data, self.classes_, self._present = check_training_set(
+            self, X, y, sample_weight, encoding=self.encoding, keep_circuits=self._runs_circuits
+        )
         recipe = Recipe.of(vars(self), self.classes_)
         with shown(self.verbose):
             self._model = self._learn(data, recipe, recipe.fit_encoder(data))
@@ -61,7 +66,7 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
         self._check_fit()
-        return check_rows(self, X)
+        return check_rows(self, X, keep_circuits=self._runs_circuits)
 
     def _checked_scores(self, X: ArrayLike) -> np.ndarray:
         with shown(self.verbose):
@@ -86,9 +91,12 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
         return self.classes_[self._present][winners]
 
     def encode(self, X: ArrayLike) -> np.ndarray:
-        """The single-copy state ψ of each raw row, shape (rows, features + 1)."""
-        X = self._rows(X)
-        return self._model.encoder(X)
+        """The single-copy state ψ of each raw row, shape (rows, features + 1).
+
+        A feature map gives (rows, 2^qubits), up to a phase, and mixed rows give density matrices.
+        """
+        self._check_fit()
+        return self._model.encoder(check_rows(self, X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

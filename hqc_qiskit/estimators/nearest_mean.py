@@ -1,18 +1,22 @@
 """The quantum nearest mean classifier, the paper's quantum baseline."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..maths.bases.basis import Basis, coordinate_blocks, restore_scale
 from ..maths.centroids.training_set import TrainingSet
-from ..maths.measurements.nearest import closeness
+from ..maths.measurements.nearest import closeness, mixed_closeness
 from ..maths.states.encoding import Encoding
 from ..progress import tracked
 from .exact import ExactClassifier
 from .recipe import Recipe
 from .validation import RandomState
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class QuantumNearestMeanClassifier(ExactClassifier):
         n_copies: int = 1,
         *,
         rescale: float | ArrayLike = 1.0,
-        encoding: str = "stereographic",
+        encoding: "str | QuantumCircuit" = "stereographic",
         standardize: bool | str = "auto",
         n_components: int | None = None,
         solver: str = "auto",
@@ -80,6 +84,8 @@ class QuantumNearestMeanClassifier(ExactClassifier):
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         model = self._model
+        if X.ndim == 3:
+            return mixed_closeness(X, model.basis, model.factors)
         scores = np.empty((len(X), len(model.factors)))
         blocks = coordinate_blocks(len(X), max(model.basis.size, X.shape[1]))
         for rows in tracked("Measuring distances", blocks, len(X)):

@@ -13,8 +13,10 @@ from ..maths.measurements.density import explicit_priors
 from ..maths.measurements.kinds import Kind, kind_of
 from ..maths.measurements.measurement import Goal
 from ..maths.states.encoding import Encoding
+from ..maths.states.given import GivenStates
 from ..maths.states.scaling import fit_encoder
 from ..maths.states.states import copies_of
+from .quantum_rows import count_levels, is_circuit, is_precomputed
 from .validation import RandomState, draw_seed
 
 Priors = str | ArrayLike | Mapping[Any, float]
@@ -39,7 +41,7 @@ class Recipe:
 
     n_copies: int = 1
     rescale: float | ArrayLike = 1.0
-    encoding: str = "stereographic"
+    encoding: Any = "stereographic"
     standardize: bool | str = "auto"
     n_components: int | None = None
     priors: str | np.ndarray = "uniform"
@@ -60,14 +62,31 @@ class Recipe:
 
     def fit_encoder(self, data: TrainingSet) -> Encoding:
         """Learn the scaling. Every class weighs the same in it, so that rare ones keep room."""
-        return fit_encoder(
+        if is_precomputed(self.encoding):
+            scaled = self.standardize not in ("auto", False) or not np.all(
+                np.equal(self.rescale, 1)
+            )
+            if scaled or self.n_components is not None:
+                raise ValueError(
+                    "States cannot be scaled: with encoding='precomputed', leave out standardize, "
+                    "rescale and n_components."
+                )
+            return GivenStates(count_levels(data.X))
+        is_map = is_circuit(self.encoding)
+        scaling = fit_encoder(
             data.X,
             data.balanced_weights(),
-            encoding=self.encoding,
-            standardize=True if self.standardize == "auto" else self.standardize,
+            # A feature map uses only the scaling, and this encoding sets no limit on lengths.
+            encoding="amplitude" if is_map else self.encoding,
+            standardize=not is_map if self.standardize == "auto" else self.standardize,
             rescale=self.rescale,
             n_components=self.n_components,
         )
+        if not is_map:
+            return scaling
+        from ..circuits.preparation.feature_map import mapped_encoder
+
+        return mapped_encoder(self.encoding, scaling, data.X)
 
     def kind(self, n_classes: int) -> Kind:
         kind = kind_of(self.measurement, n_classes)

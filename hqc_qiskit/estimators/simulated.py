@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from ..circuits.devices.device import Device, Source, as_device
+from ..circuits.preparation.feature_map import MappedEncoder
 from ..circuits.registers import Registers
 from ..circuits.synthesis import CompiledMeasurement
 from ..circuits.training.fit import fit_task
@@ -16,12 +17,18 @@ from ..maths.measurements.helstrom import fit_helstrom
 from ..maths.measurements.measurement import Goal, Projectors
 from ..maths.states.encoding import Encoding
 from ..progress import shown
+from .quantum_rows import is_precomputed
 from .recipe import Priors, Recipe
 from .running import RunningClassifier, SimulatedModel
 from .validation import RandomState, draw_seed
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
+
+
+def _inputs_for(encoder: Encoding, X: np.ndarray) -> np.ndarray:
+    """What the registers are prepared from: a feature map's own gates take the features."""
+    return encoder.features(X) if isinstance(encoder, MappedEncoder) else encoder(X)
 
 
 class AerHelstromClassifier(RunningClassifier):
@@ -36,7 +43,8 @@ class AerHelstromClassifier(RunningClassifier):
     Parameters
     ----------
     n_copies, rescale, encoding, standardize, n_components, priors, measurement, margin, null_space
-        As in `HelstromClassifier`. Each copy takes ⌈log₂(features + 1)⌉ qubits.
+        As in `HelstromClassifier`. Each copy takes ⌈log₂(features + 1)⌉ qubits. A feature
+        map, and rows that are circuits, run gate by gate on each register.
     shots : int or None, default=1024
         Shots for each predicted row. None gives the exact outcome probabilities.
     fit_shots : int or None, default=None
@@ -90,12 +98,14 @@ class AerHelstromClassifier(RunningClassifier):
     (4, [256, 256, 256])
     """
 
+    _runs_circuits = True
+
     def __init__(
         self,
         n_copies: int = 1,
         *,
         rescale: float | ArrayLike = 1.0,
-        encoding: str = "stereographic",
+        encoding: "str | QuantumCircuit" = "stereographic",
         standardize: bool | str = "auto",
         n_components: int | None = None,
         priors: Priors = "uniform",
@@ -136,14 +146,17 @@ class AerHelstromClassifier(RunningClassifier):
         device = as_device(self.device)
         self._check_shots(on_sampler=device is not None and device.is_sampler)
         rows, weights = data.merged()
+        inputs = _inputs_for(encoder, rows)
+        feature_map = encoder.feature_map if isinstance(encoder, MappedEncoder) else None
+        snapshot = device and device.snapshot()
         task = Task(
-            registers=Registers.on(device and device.snapshot(), encoder.levels, recipe.n_copies),
-            inputs=encoder(rows),
+            registers=Registers.on(snapshot, encoder.levels, recipe.n_copies, inputs, feature_map),
+            inputs=inputs,
             weights=weights,
             kind=kind,
             goal=goal,
             execution=self.execution,
-            synthesis=self.synthesis,
+            wanted_synthesis=self.synthesis,
             fit_shots=self.fit_shots,
             max_gates=self.max_gates,
             seed=draw_seed(self.random_state),
@@ -153,7 +166,12 @@ class AerHelstromClassifier(RunningClassifier):
         self.training_, self.execution_ = fit.training, fit.execution
         return SimulatedModel(encoder, fit.centroids, goal.priors, fit.bound, fit.runner)
 
+    def _inputs_of(self, X: np.ndarray) -> np.ndarray:
+        return _inputs_for(self._model.encoder, X)
+
     def _one_row(self, x: Any) -> np.ndarray:
+        if is_precomputed(self.encoding):
+            return self._inputs([x])
         if np.ndim(x) == 0:
             raise ValueError(f"Give the row as a list, array or Series, not a {type(x).__name__}.")
         if np.ndim(x) == 1:

@@ -11,6 +11,8 @@ from ..maths.memory import require_memory
 class SparseRows:
     """Stands in for an array of rows. Whatever is taken from it is dense."""
 
+    ndim = 2
+
     def __init__(self, matrix: Any) -> None:
         self._matrix = csr_array(matrix)
         self.shape = self._matrix.shape

@@ -15,7 +15,9 @@ from sklearn.utils.validation import validate_data
 
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.kinds import KINDS
+from ..maths.measurements.margin_solver import LEAST_MARGIN
 from ..maths.states.encoding import ENCODINGS
+from .quantum_rows import PRECOMPUTED, as_states, count_levels, is_circuit, is_precomputed
 from .sparse import SparseRows
 
 Rule = tuple[Callable[[Any], bool], str]
@@ -46,7 +48,10 @@ CHANCE: Rule = (lambda v: _is_number(v) and 0.5 <= v < 1, "a number from 0.5 to 
 RULES: dict[str, Rule] = {
     "n_copies": COUNT,
     "rescale": (_is_scale, "a positive number, or one for each feature"),
-    "encoding": one_of(*ENCODINGS),
+    "encoding": (
+        lambda v: is_circuit(v) or one_of(*ENCODINGS, PRECOMPUTED)[0](v),
+        f"{one_of(*ENCODINGS, PRECOMPUTED)[1]} or a QuantumCircuit",
+    ),
     "standardize": (
         lambda v: isinstance(v, bool | np.bool_) or one_of("auto", "whiten", "compress")[0](v),
         "'auto', True, False, 'whiten' or 'compress'",
@@ -57,7 +62,10 @@ RULES: dict[str, Rule] = {
         "'uniform', 'empirical', one number per class, or a dict by label",
     ),
     "measurement": one_of("auto", *KINDS),
-    "margin": (lambda v: _is_number(v) and 0 < v < math.inf, "a positive number"),
+    "margin": (
+        lambda v: _is_number(v) and LEAST_MARGIN <= v < math.inf,
+        f"a number from {LEAST_MARGIN:g} up",
+    ),
     "null_space": one_of("split", "positive"),
     "solver": one_of("auto", "symmetric", "gram"),
     "max_rank": optional(COUNT),
@@ -114,8 +122,17 @@ def _is_clean(X: Any) -> bool:
     return bool(np.isfinite(X.min()) and np.isfinite(X.max()))
 
 
-def check_rows(estimator: BaseEstimator, X: ArrayLike) -> np.ndarray:
-    """Rows for a fitted estimator."""
+def check_rows(
+    estimator: BaseEstimator, X: ArrayLike, *, keep_circuits: bool = False
+) -> np.ndarray:
+    """Rows for a fitted estimator. `keep_circuits` is as in `as_states`."""
+    if is_precomputed(estimator.encoding):
+        states = as_states(X, keep_circuits=keep_circuits)
+        if (levels := count_levels(states)) != estimator.n_features_in_:
+            raise ValueError(
+                f"Row 0 has {levels} levels, but the training rows had {estimator.n_features_in_}."
+            )
+        return states
     X = validate_data(estimator, X, reset=False, skip_check_array=_is_clean(X), **_ACCEPTED)
     return _as_rows(X)
 
@@ -146,9 +163,22 @@ class Labelled(NamedTuple):
 
 
 def check_training_set(
-    estimator: BaseEstimator, X: Any, y: Any, sample_weight: ArrayLike | None = None
+    estimator: BaseEstimator,
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None = None,
+    *,
+    encoding: Any = None,
+    keep_circuits: bool = False,
 ) -> Labelled:
-    """The training set and its classes. Rows of weight zero count as absent."""
+    """The training set and its classes. Rows of weight zero count as absent.
+
+    X holds states if `encoding` is "precomputed".
+    """
+    states = as_states(X, keep_circuits=keep_circuits) if is_precomputed(encoding) else None
+    if states is not None:
+        # scikit-learn checks y beside a stand-in, and takes the levels for the features.
+        X = np.broadcast_to(0.0, (len(states), count_levels(states)))
     plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
     if plain_labels and _is_clean(X) and y.shape == (len(X),):
         validate_data(estimator, X, y, skip_check_array=True)
@@ -158,7 +188,7 @@ def check_training_set(
             raise ValueError("y mixes text with missing values or numbers. Name every row's class.")
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-    classes = np.unique(y)
+    X, classes = X if states is None else states, np.unique(y)
     if len(classes) < 2:
         raise ValueError(
             f"The training rows hold only one class, {classes.tolist()[0]!r}. Two are needed."

@@ -99,6 +99,7 @@ class Preparation:
 
     levels: int
     gates: np.ndarray
+    is_mixed = False
 
     def __post_init__(self) -> None:
         require_levels(self.levels)
@@ -123,6 +124,10 @@ class Preparation:
     def complex_amplitudes(self) -> bool:
         return bool((self.gates[:, 0] == RZ).any())
 
+    @property
+    def is_real(self) -> bool:
+        return not self.complex_amplitudes
+
     @cached_property
     def _stages(self) -> tuple[list[_Stage], np.ndarray]:
         """The stages from last to first, and the level that each value of their bits ends as."""
@@ -145,6 +150,8 @@ class Preparation:
 
         A real preparation keeps the state's sign. A complex one leaves a global phase.
         """
+        if states.ndim != 2:
+            raise ValueError("This step prepares state vectors only, as the training rows were.")
         if states.shape[1] != self.levels:
             raise ValueError(f"The states have {states.shape[1]} amplitudes, not {self.levels}.")
         stages, order = self._stages

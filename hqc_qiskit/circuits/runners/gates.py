@@ -1,5 +1,6 @@
 """The measurement gate by gate in Aer, with any noise that the device adds to each."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..aer import Step, Template
 from ..devices.noise import channel
 from ..devices.placement import Program
 from ..factors import Factors, aer_seconds, choose_execution, independent_groups, require_qubits
+from ..registers import Registers
 from .joint import JointCircuit
 from .simulated import AerRunner
 
@@ -41,9 +43,15 @@ class GateRunner(AerRunner):
     def joint(self) -> JointCircuit:
         return JointCircuit(self.program, self._table.votes)
 
+    def _for(self, registers: Registers) -> "GateRunner":
+        apparatus = self.apparatus
+        return GateRunner(replace(apparatus, registers=registers, gates=apparatus.compiled))
+
     def is_factored(self, execution: str) -> bool:
-        n_copies = self.apparatus.registers.n_copies
-        return choose_execution(self.program, n_copies, execution) == "factored"
+        gated = {qubits[0] for op, qubits in self.program.preparation if op.name != "superop"}
+        n_groups = sum(not gated.isdisjoint(group) for group in independent_groups(self.program))
+        separate = n_groups >= self.apparatus.registers.n_copies or not gated
+        return choose_execution(execution, separate=separate) == "factored"
 
     @cached_property
     def _factored(self) -> tuple[Factors, np.ndarray]:

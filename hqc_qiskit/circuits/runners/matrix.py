@@ -9,7 +9,7 @@ from qiskit.circuit.library import UnitaryGate
 from ...maths.measurements.measurement import Measurement
 from ..aer import Step
 from ..factors import require_qubits
-from ..registers import Stage
+from ..registers import Registers, Stage
 from ..synthesis import dilate
 from .joint import JointCircuit
 from .simulated import AerRunner
@@ -26,6 +26,9 @@ class MatrixRunner(AerRunner):
     @cached_property
     def _stage(self) -> Stage:
         return self.apparatus.registers.in_stage("preparation", "auto")
+
+    def _for(self, registers: Registers) -> "MatrixRunner":
+        return MatrixRunner(replace(self.apparatus, registers=registers))
 
     def is_factored(self, execution: str) -> bool:
         if execution == "factored" and self._stage.execution == "joint":

@@ -3,7 +3,14 @@
 from .compiled import CompiledMeasurement
 from .dilation import dilate
 from .generic import synthesize_generic
-from .methods import SYNTHESES
+from .methods import SYNTHESES, synthesis_for
 from .short import synthesize_short
 
-__all__ = ["SYNTHESES", "CompiledMeasurement", "dilate", "synthesize_generic", "synthesize_short"]
+__all__ = [
+    "SYNTHESES",
+    "CompiledMeasurement",
+    "dilate",
+    "synthesis_for",
+    "synthesize_generic",
+    "synthesize_short",
+]

@@ -60,4 +60,12 @@ SYNTHESES = {
     "auto": _SHORT,
     "short": _SHORT,
     "generic": Synthesis(_all_qubits, _require_generic, _generic),
+    "generic, symmetric": Synthesis(lambda basis: basis, _require_generic, _generic),
 }
+
+
+def synthesis_for(wanted: str, *, is_real: bool, is_mixed: bool) -> str:
+    """The row of `SYNTHESES` that serves. Short circuits need real, pure states."""
+    if is_mixed or wanted == "generic":
+        return "generic"
+    return wanted if is_real else "generic, symmetric"

@@ -6,21 +6,20 @@ from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.centroids.ensemble import Ensemble, MatrixEnsemble, StateEnsemble
 from ...maths.centroids.solvers import Solver
-from ...maths.states.states import PureStates, concatenated
 from ..apparatus import Apparatus
 from ..runners import MatrixRunner, Runner
 from ..synthesis import SYNTHESES
+from .centroids import stages_of, state_ensemble
 from .records import Estimate, Fit, Task
 
 
 def ideal_states(task: Task, estimate: Estimate) -> StateEnsemble:
     """The training rows' noiseless states, from Aer."""
     centroids = estimate.centroids
-    if isinstance(centroids, StateEnsemble) and isinstance(centroids.states, PureStates):
+    if isinstance(centroids, StateEnsemble) and not estimate.is_noisy:
         return centroids
-    blocks = task.registers.without_device().in_stage("training", "factored").blocks(task.inputs)
-    states = concatenated([states for _, states in blocks])
-    return StateEnsemble(task.registers.symmetric_basis, states, task.weights)
+    parts = stages_of(task, task.registers.without_device(), "factored")
+    return state_ensemble(task, parts, task.registers.symmetric_basis)
 
 
 def _ensemble(task: Task, estimate: Estimate, basis: SymmetricBasis | ProductBasis) -> Ensemble:
@@ -37,7 +36,7 @@ def measurement_for(task: Task, estimate: Estimate, runner_type: type[Runner]) -
     """Fit the measurement in the smallest space that the states and the gates allow."""
     registers, centroids = task.registers, estimate.centroids
     all_pure = runner_type is MatrixRunner and not registers.has_noise_in("training", "preparation")
-    if all_pure and isinstance(centroids, StateEnsemble):
+    if all_pure and not task.is_mixed and isinstance(centroids, StateEnsemble):
         solver = Solver(registers.n_copies, keep_rows=task.kind.needs_rows)
         _, ensemble, centroids, _ = solver.solve(centroids.states, centroids.weights)
     else:

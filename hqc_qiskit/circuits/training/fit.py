@@ -17,7 +17,7 @@ def _choose_runner(task: Task) -> type[Runner]:
         if task.execution == "factored":
             raise ValueError("A sampler runs whole circuits, so execution='factored' is not valid.")
         return SamplerRunner
-    asked = task.synthesis != "auto" or task.max_gates is not None
+    asked = task.wanted_synthesis != "auto" or task.max_gates is not None
     return (
         GateRunner
         if asked or task.registers.has_noise_in("measurement", "readout")

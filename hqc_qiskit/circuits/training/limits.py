@@ -56,9 +56,13 @@ def require_room(task: Task, runner: type[Runner]) -> None:
             f"Tomography of {registers.width:,} qubits",
             f"{fitting} With fit_shots=None, training needs no tomography.",
         )
+    if task.is_mixed:
+        _require_all_qubits(task, "Mixed states have no smaller space than that of all qubits.")
     if runner is not MatrixRunner:
         if task.max_gates is None:
             SYNTHESES[task.synthesis].require(registers.symmetric_basis)
+    elif task.is_mixed:
+        return
     elif registers.has_noise_in("training", "preparation"):
         if not _joinable(levels, registers.n_copies):
             raise ValueError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...maths.measurements.kinds import Kind
 from ...maths.measurements.measurement import Goal
 from ..registers import Registers
 from ..runners import Runner
+from ..synthesis import synthesis_for
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Task:
     kind: Kind
     goal: Goal
     execution: str
-    synthesis: str
+    wanted_synthesis: str
     fit_shots: int | None
     max_gates: int | None
     seed: int
@@ -37,10 +39,20 @@ class Task:
     def n_classes(self) -> int:
         return self.weights.shape[1]
 
-    @property
+    @cached_property
     def is_real(self) -> bool:
-        """Whether the states are real, but for what noise does to them."""
-        return not np.iscomplexobj(self.inputs)
+        """Whether the states are real and pure, but for what noise does to them."""
+        parts = self.registers.split(self.inputs)
+        return not self.is_mixed and all(each.preparation.is_real for _, each in parts)
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.registers.preparation.is_mixed
+
+    @property
+    def synthesis(self) -> str:
+        """The row of `SYNTHESES` that serves these states."""
+        return synthesis_for(self.wanted_synthesis, is_real=self.is_real, is_mixed=self.is_mixed)
 
     @property
     def on_sampler(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...atomic import atomic_path
+from ..quantum_rows import is_circuit
 
 Entry = dict[str, Any]
 
@@ -40,6 +41,11 @@ def pack(value: Any, arrays: dict[int, np.ndarray]) -> Any:
         return {"dict": [[pack(k, arrays), pack(v, arrays)] for k, v in value.items()]}
     if isinstance(value, list | tuple | range):
         return {"tuple" if isinstance(value, tuple) else "list": [pack(v, arrays) for v in value]}
+    if is_circuit(value):
+        from ...circuits.preparation.feature_map import FeatureMap
+        from .preparations import export_feature_map
+
+        return {"feature map": pack(export_feature_map(FeatureMap.of(value)), arrays)}
     if not hasattr(value, "__array__"):
         raise TypeError(f"{value!r} is no plain value")
     array = np.asarray(value)
@@ -60,6 +66,10 @@ def unpack(data: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             return arrays[name]
         case [("objects", content)]:
             return np.array(unpack(content, arrays), dtype=object)
+        case [("feature map", entry)]:
+            from .preparations import import_feature_map
+
+            return import_feature_map(unpack(entry, arrays)).circuit()
         case [("dict", pairs)]:
             return Fields(unpack(pairs, arrays))
         case [(kind, items)] if kind in _SEQUENCES:

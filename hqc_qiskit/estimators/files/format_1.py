@@ -18,7 +18,7 @@ def _record(entry: Fields) -> Fields:
 
 def _encoder(entry: Fields) -> Fields:
     # Rows were cut off at their limit, which is a bend of infinite sharpness.
-    return Fields(_record(entry), bend=math.inf)
+    return Fields(_record(entry), kind="features", bend=math.inf)
 
 
 def _basis(entry: Fields) -> Fields:
@@ -76,7 +76,7 @@ def _simulated(old: Fields) -> Fields:
         )
     return Fields(
         _measuring(old["fitted"], qubits if synthesis == "generic" else basis, centroids),
-        preparation=Fields(levels=levels, gates=plan_preparation(levels).gates),
+        preparation=Fields(kind="tree", levels=levels, gates=plan_preparation(levels).gates),
         n_copies=n_copies,
         device=device,
         synthesis=synthesis,

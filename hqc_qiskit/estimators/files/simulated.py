@@ -11,7 +11,6 @@ from ...circuits.devices.device import Device, as_device
 from ...circuits.devices.format_1 import format_1_placer
 from ...circuits.devices.placement import Placer
 from ...circuits.gate_arrays import GateArrays, to_arrays, to_circuit
-from ...circuits.preparation import Preparation
 from ...circuits.registers import Registers
 from ...circuits.runners import RUNNERS, GateRunner, MatrixRunner, Runner, SamplerRunner
 from ...circuits.synthesis import CompiledMeasurement
@@ -21,6 +20,7 @@ from . import parts
 from .archive import Entry, Fields
 from .estimator import Layout
 from .exact import MEASURED
+from .preparations import export_preparation, import_preparation
 
 _ATTRIBUTES = MEASURED | {
     "n_qubits": "n_qubits_",
@@ -97,12 +97,9 @@ def _export(estimator: AerHelstromClassifier) -> Entry:
         width = compiled.circuit.num_qubits
     return parts.export_measuring(estimator._model) | {
         "present": estimator._present,
-        "preparation": {
-            "levels": registers.preparation.levels,
-            "gates": registers.preparation.gates,
-        },
+        "preparation": export_preparation(registers.preparation),
         "n_copies": registers.n_copies,
-        "device": _export_device(registers.placer, width),
+        "device": _export_device(registers.placer, width + registers.n_unread),
         "measurement": apparatus.measurement and parts.export_measurement(apparatus.measurement),
         "synthesis": apparatus.synthesis,
         "gates": gates,
@@ -121,7 +118,7 @@ def _runner_type(saved: str, registers: Registers) -> type[Runner]:
 
 
 def _import(estimator: AerHelstromClassifier, entry: Fields, device: Any) -> None:
-    preparation = Preparation(entry["preparation"]["levels"], entry["preparation"]["gates"])
+    preparation = import_preparation(entry["preparation"])
     width = entry["n_copies"] * preparation.n_qubits
     placer = _import_placer(entry["device"], as_device(device), width)
     apparatus = Apparatus(

@@ -11,6 +11,7 @@ from ..linalg import eigvalsh, real_if_close
 from .bound import best_success
 from .helstrom import fit_helstrom
 from .measurement import Goal, Projectors
+from .minimum_error import MinimumError, minimum_error
 from .pretty_good import fit_pretty_good
 
 _TOLERANCE = 1e-6
@@ -38,6 +39,7 @@ def _ensemble(
     states: Sequence[ArrayLike], priors: ArrayLike | None = None
 ) -> tuple[MatrixEnsemble, np.ndarray]:
     matrices = [real_if_close(np.asarray(state, dtype=complex)) for state in states]
+    matrices = [np.outer(m, m.conj()) if m.ndim == 1 else m for m in matrices]
     if len(matrices) < 2:
         raise ValueError("Telling states apart takes at least two of them.")
     for index, rho in enumerate(matrices):
@@ -103,6 +105,23 @@ def pretty_good_measurement(
     """
     ensemble, shares = _ensemble(states, priors)
     return fit_pretty_good(ensemble, Goal(shares)).measurement.effects()
+
+
+def minimum_error_measurement(
+    states: Sequence[ArrayLike], priors: ArrayLike | None = None
+) -> MinimumError:
+    """The measurement that names one of any number of states most often in one shot.
+
+    `states` are density matrices or state vectors. The result has the stacked `effects`, their
+    chance of `success`, and a certified `gap`: no measurement succeeds more often than
+    `success + gap`.
+
+    >>> angles = np.radians([0, 60, 120])
+    >>> round(minimum_error_measurement(np.c_[np.cos(angles), np.sin(angles)]).success, 6)
+    0.666667
+    """
+    ensemble, shares = _ensemble(states, priors)
+    return minimum_error(ensemble.centroids * shares[:, None, None])
 
 
 def trace_distance(rho: ArrayLike, sigma: ArrayLike) -> float:

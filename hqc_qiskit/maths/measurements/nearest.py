@@ -1,8 +1,15 @@
-"""Trace distances from pure states to one centroid, with no eigendecomposition per row."""
+"""Trace distances to centroids. Pure states need no eigendecomposition per row."""
+
+from functools import reduce
 
 import numpy as np
 
-from ..linalg import matmul, squared_lengths, squared_moduli
+from ...progress import tracked
+from ..bases.basis import Basis
+from ..bases.product import ProductBasis
+from ..linalg import eigvalsh, matmul, squared_lengths, squared_moduli
+from ..memory import row_blocks
+from ..states.products import require_dense
 
 
 def closeness(coordinates: np.ndarray, log_scale: np.ndarray, factor: np.ndarray) -> np.ndarray:
@@ -33,3 +40,16 @@ def closeness(coordinates: np.ndarray, log_scale: np.ndarray, factor: np.ndarray
         if not len(active):
             break
     return result
+
+
+def mixed_closeness(states: np.ndarray, basis: Basis, factors: list[np.ndarray]) -> np.ndarray:
+    """One minus the trace distance from each ρ^⊗n to each centroid B B†, (rows, centroids)."""
+    whole = ProductBasis(basis.levels, basis.n_copies)
+    require_dense(whole.size, 2 * len(factors))
+    embedding = basis.embedding(whole)
+    centroids = [matmul(b, b.conj().T) for b in (matmul(embedding, factor) for factor in factors)]
+    distances = np.empty((len(states), len(factors)))
+    for row in tracked("Measuring distances", row_blocks(len(states), 1, 1), len(states)):
+        power = reduce(np.kron, [states[row.start]] * basis.n_copies)
+        distances[row] = [np.abs(eigvalsh(power - rho)).sum() / 2 for rho in centroids]
+    return 1 - distances

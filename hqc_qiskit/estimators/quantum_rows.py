@@ -1,0 +1,53 @@
+"""Rows that are quantum states: arrays, Qiskit's states, or circuits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from ..maths.states.given import checked_states, stacked_states
+
+PRECOMPUTED = "precomputed"
+
+
+def is_circuit(value: Any) -> bool:
+    """Whether it is a `QuantumCircuit`. Asking does not import Qiskit."""
+    return any(kind.__name__ == "QuantumCircuit" for kind in type(value).__mro__)
+
+
+def is_precomputed(encoding: Any) -> bool:
+    return isinstance(encoding, str) and encoding == PRECOMPUTED
+
+
+def _state(row: Any, index: int) -> np.ndarray:
+    if not is_circuit(row):
+        try:
+            return np.asarray(row)
+        except ValueError:
+            raise ValueError(f"Row {index} is no vector or square matrix.") from None
+    from ..circuits.preparation.row_circuits import state_of
+
+    return state_of(row, index)
+
+
+def as_states(X: Any, *, keep_circuits: bool = False) -> np.ndarray:
+    """Checked vectors or density matrices. With `keep_circuits`, circuits give their table."""
+    if is_circuit(X) or hasattr(X, "purity"):
+        raise ValueError(f"X is one {type(X).__name__}, and must hold a state for each row.")
+    if issparse(X):
+        X = X.toarray()
+    if not isinstance(X, Sequence) and (X := np.asarray(X)).dtype != object:
+        return checked_states(X)
+    rows = list(X) if np.iterable(X) else []
+    if rows and all(map(is_circuit, rows)):
+        from ..circuits.preparation.row_circuits import circuit_table, states_of_table
+
+        if (table := circuit_table(rows)) is not None:
+            return table if keep_circuits else states_of_table(table)
+    return checked_states(stacked_states([_state(row, index) for index, row in enumerate(rows)]))
+
+
+def count_levels(states: np.ndarray) -> int:
+    """The amplitudes of each row that `as_states` has returned."""
+    return states.shape[1] if states.ndim < 4 else 2 ** int(states[0, 0, 1, 0])
