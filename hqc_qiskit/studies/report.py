@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FALSE_ALARM_RATE = 1e-3
-TOLERANCE = 1e-9
+# A device that keeps less of the contrast needs 400 times the shots for the same labels.
+_LEAST_CONTRAST = 0.05
 _VERDICTS = {True: "ok", False: "FAILED", None: ""}
 
 
 class Line(NamedTuple):
-    """One figure of a report. `passed` is None where it only informs."""
+    """One figure of a report. `passed` is None where it only informs, or did not run."""
 
     label: str
     value: str
@@ -24,15 +24,65 @@ class Departure:
     """What a device or `fit_shots` changed, before any shot noise in prediction.
 
     None of it is a fault. A sampler gives no exact probabilities, so there some figures are None.
+    `contrast` is the share of the probabilities' lead over an even guess that is kept. With
+    `max_gates`, the changes are counted from the same circuit without noise.
     """
 
     device: str | None
-    centroid_distance: float
+    centroid_distance: float | None
     bound_change: float
     max_probability_change: float | None
     label_agreement: float | None
     balanced_accuracy: float | None
     null_space_weight: float
+    contrast: float | None
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What `max_gates` cost: its circuit, without noise or shots, against the exact measurement."""
+
+    max_gates: int
+    success_change: float
+    max_probability_change: float
+    label_agreement: float
+    balanced_accuracy: float | None
+
+
+# Labels, fields and formats, in reading order.
+_CHECKS = [
+    ("Centroid trace distance{ideal}", "centroid_distance", ".0e"),
+    ("{best} difference{ideal}", "bound_difference", ".0e"),
+    ("Projector difference{ideal}", "projector_difference", ".0e"),
+    ("Probability difference{ideal}", "max_probability_difference", ".0e"),
+    ("Gates with noise off: probability difference", "silent_difference", ".0e"),
+    ("Joint circuit{twin}: probability difference", "joint_probability_difference", ".0e"),
+    ("Joint circuit{twin}: counts fit, p", "joint_counts_p_value", ".2g"),
+    ("Counts fit within shot noise{twin}, p", "counts_p_value", ".2g"),
+    ("Rows with the wrong number of shots", "misspent_rows", ".0f"),
+    ("Predictions against the votes", "output_difference", ".0e"),
+]
+_BUDGET = [
+    ("Budget: change of the success", "success_change", "+.4f"),
+    ("Budget: largest probability change", "max_probability_change", ".4f"),
+    ("Budget: label agreement before noise", "label_agreement", ".4f"),
+    ("Budget: balanced accuracy before noise", "balanced_accuracy", ".4f"),
+]
+_NOISE = [
+    ("Noise: centroid trace distance", "centroid_distance", ".4f"),
+    ("Noise: change of the bound", "bound_change", "+.4f"),
+    ("Noise: largest probability change", "max_probability_change", ".4f"),
+    ("Noise: contrast kept", "contrast", ".4f"),
+    ("Noise: label agreement before shots", "label_agreement", ".4f"),
+    ("Noise: balanced accuracy before shots", "balanced_accuracy", ".4f"),
+    ("Test rows' weight in the ideal null space", "null_space_weight", ".4f"),
+]
+_RESULTS = [
+    ("Label agreement with exact", "label_agreement", ".4f"),
+    ("  expected with these shots", "expected_label_agreement", ".4f"),
+    ("Balanced accuracy, exact", "exact_balanced_accuracy", ".4f"),
+    ("Balanced accuracy, simulated", "simulated_balanced_accuracy", ".4f"),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +92,9 @@ class CrossCheckReport:
     The differences up to `max_probability_difference` are those of ideal gates without shots.
     `label_agreement` and `simulated_balanced_accuracy` are those of the estimator as configured.
     The p-values test its counts against the probabilities that it should follow.
+
+    `checks` names the fields whose checks ran, `failures` those that failed, and `repeated` those
+    that took fresh shots to decide. The field of a check that did not run is None.
     """
 
     n_copies: int
@@ -53,84 +106,74 @@ class CrossCheckReport:
     n_joint_rows: int
     helstrom_bound: float | None
     success_probability: float
-    centroid_distance: float
+    centroid_distance: float | None
     bound_difference: float
-    projector_difference: float
+    projector_difference: float | None
     max_probability_difference: float
-    joint_probability_difference: float
+    joint_probability_difference: float | None
     label_agreement: float
     expected_label_agreement: float | None
     exact_balanced_accuracy: float | None
     simulated_balanced_accuracy: float | None
     counts_p_value: float | None
-    joint_counts_p_value: float
+    joint_counts_p_value: float | None
     departure: Departure | None
     failures: tuple[str, ...]
     classes: np.ndarray = field(repr=False)
     exact_proba: np.ndarray = field(repr=False)
     simulated_proba: np.ndarray = field(repr=False)
     estimator: Any = field(repr=False)
+    budget: Budget | None = None
+    checks: tuple[str, ...] = ()
+    repeated: tuple[str, ...] = ()
+    silent_difference: float | None = None
+    misspent_rows: float | None = None
+    output_difference: float | None = None
 
     @property
     def passed(self) -> bool:
-        """Whether every check held. A correct run fails at most once in 1,000."""
+        """Whether every check that ran held. A correct run fails at most once in a million."""
         return not self.failures
+
+    @property
+    def no_signal(self) -> bool:
+        """Whether the device keeps under 5% of the contrast. The check can pass all the same."""
+        change = self.departure
+        if change is None or change.device is None or change.contrast is None:
+            return False
+        return change.contrast < _LEAST_CONTRAST
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values, without the arrays and the fitted estimator."""
         bulky = ("classes", "exact_proba", "simulated_proba", "estimator")
-        figures = {name: value for name, value in vars(self).items() if name not in bulky}
-        departure = self.departure and asdict(self.departure)
-        return {"passed": self.passed} | figures | {"departure": departure}
+        figures = {
+            name: asdict(value) if isinstance(value, Departure | Budget) else value
+            for name, value in vars(self).items()
+            if name not in bulky
+        }
+        return {"passed": self.passed, "no_signal": self.no_signal} | figures
 
     def lines(self) -> list[Line]:
-        """The report's figures in reading order."""
-
-        def check(label: str, name: str, style: str) -> Line:
-            value = getattr(self, name)
-            return Line(
-                label, _text(value, style), None if value is None else name not in self.failures
-            )
-
-        two_classes = self.helstrom_bound is not None
-        best = "Helstrom bound" if two_classes else "Success probability"
-        ideal = ", ideal gates" if self.departure else ""
-        twin = ", ideal gates" if self.on_sampler else ""
+        """The report's figures in reading order. The labels do not depend on the copies."""
+        bound = self.helstrom_bound
+        words = {
+            "best": "Success" if bound is None else "Bound",
+            "ideal": ", ideal gates" if self.departure or self.budget else "",
+            "twin": ", ideal gates" if self.on_sampler else "",
+        }
         lines = [
             Line("Qubits", str(self.n_qubits)),
-            Line(best, _text(self.helstrom_bound if two_classes else self.success_probability)),
-            check(f"Centroid trace distance{ideal}", "centroid_distance", ".0e"),
-            check(
-                f"{'Bound' if two_classes else 'Success'} difference{ideal}",
-                "bound_difference",
-                ".0e",
-            ),
-            Line(f"Projector difference{ideal}", f"{self.projector_difference:.0e}"),
-            check(f"Probability difference{ideal}", "max_probability_difference", ".0e"),
-            check(
-                f"Joint circuit{twin}: probability difference",
-                "joint_probability_difference",
-                ".0e",
-            ),
-            check(f"Joint circuit{twin}: counts fit, p", "joint_counts_p_value", ".2g"),
-            check("Counts fit within shot noise, p", "counts_p_value", ".2g"),
+            Line("Success probability", _text(self.success_probability))
+            if bound is None
+            else Line("Helstrom bound", _text(bound)),
         ]
-        if change := self.departure:
-            lines += [
-                Line("Noise: centroid trace distance", _text(change.centroid_distance)),
-                Line("Noise: change of the bound", _text(change.bound_change, "+.4f")),
-                Line("Noise: largest probability change", _text(change.max_probability_change)),
-                Line("Noise: label agreement before shots", _text(change.label_agreement)),
-                Line("Noise: balanced accuracy before shots", _text(change.balanced_accuracy)),
-                Line("Test rows' weight in the ideal null space", _text(change.null_space_weight)),
-            ]
-        return [
-            *lines,
-            Line("Label agreement with exact", _text(self.label_agreement)),
-            Line("  expected with these shots", _text(self.expected_label_agreement)),
-            Line("Balanced accuracy, exact", _text(self.exact_balanced_accuracy)),
-            Line("Balanced accuracy, simulated", _text(self.simulated_balanced_accuracy)),
-        ]
+        for label, name, style in _CHECKS:
+            held = name not in self.failures if name in self.checks else None
+            lines.append(Line(label.format(**words), _text(getattr(self, name), style), held))
+        for record, table in [(self.budget, _BUDGET), (self.departure, _NOISE), (self, _RESULTS)]:
+            if record:
+                lines += [Line(a, _text(getattr(record, name), style)) for a, name, style in table]
+        return lines
 
     def provenance(self) -> str:
         """Where the estimator was trained and where it predicted, in words."""
@@ -140,9 +183,10 @@ class CrossCheckReport:
 
     def _heading(self) -> list[str]:
         shots = f"{self.shots:,} shots" if self.shots else "exact probabilities"
+        verdict = "passed" if self.passed else "FAILED"
+        verdict += " (the device leaves no signal)" * self.no_signal
         return [
-            f"Cross-check {'passed' if self.passed else 'FAILED'}: n = {self.n_copies}, {shots}, "
-            f"{self.n_test_rows:,} test rows",
+            f"Cross-check {verdict}: n = {self.n_copies}, {shots}, {self.n_test_rows:,} test rows",
             self.provenance(),
         ]
 

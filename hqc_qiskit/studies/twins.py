@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from ..estimators.exact import HelstromClassifier
 from ..estimators.simulated import AerHelstromClassifier
@@ -18,6 +20,20 @@ def exact_twin(estimator: Any) -> HelstromClassifier:
     return HelstromClassifier(
         **{k: v for k, v in estimator.get_params(deep=False).items() if k in shared}
     )
+
+
+def split_pipeline(estimator: Any, X: Any, y: ArrayLike, X_test: Any) -> tuple[Any, Any, Any]:
+    """A `Pipeline`'s last step, and both sets of rows as its other steps, fitted on X, leave them.
+
+    Any other estimator comes back with its rows as they are. `X_test` may be None.
+    """
+    while isinstance(estimator, Pipeline):
+        if len(estimator) > 1:
+            head = clone(estimator[:-1])
+            X = head.fit_transform(X, y)
+            X_test = None if X_test is None else head.transform(X_test)
+        estimator = estimator[-1]
+    return estimator, X, X_test
 
 
 def class_indices(classes: np.ndarray, y: ArrayLike, n_rows: int) -> np.ndarray:

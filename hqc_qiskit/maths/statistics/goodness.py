@@ -37,3 +37,19 @@ def counts_p_value(counts: np.ndarray, chances: np.ndarray, rng: np.random.Gener
         *(2 * norm.sf(np.abs(biases))),
     ]
     return float(min(1.0, len(p_values) * min(p_values)))
+
+
+def repeats_p_value(
+    counts: np.ndarray, rows: np.ndarray, chances: np.ndarray, rng: np.random.Generator
+) -> float:
+    """The same where each row of `counts` is a draw from `chances[rows]`, and rows may recur.
+
+    A stray row shows best in its draws added up, and wrong scatter in each by itself.
+    """
+    apart = counts_p_value(counts, chances[rows], rng)
+    distinct, index = np.unique(rows, return_inverse=True)
+    if len(distinct) == len(rows):
+        return apart
+    totals = np.zeros((len(distinct), counts.shape[1]), dtype=counts.dtype)
+    np.add.at(totals, index, counts)
+    return min(1.0, 2 * apart, 2 * counts_p_value(totals, chances[distinct], rng))

@@ -1,0 +1,5 @@
+"""Simulated against exact HQC on the same data. `checks.py` lists what is checked."""
+
+from .run import cross_check
+
+__all__ = ["cross_check"]

@@ -1,0 +1,60 @@
+"""Some rows through the whole circuit, where that takes seconds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...circuits.runners import MatrixRunner
+from ...circuits.runners.simulated import AerRunner
+from ...circuits.silent import silent_runner
+from ...estimators.simulated import AerHelstromClassifier
+from ...maths.measurements.kinds import KINDS
+from ...maths.memory import memory_limit
+from .trial import Finding, Trial, at_most, take_rows
+from .watching import with_runner
+
+_MOST_ROWS = 8
+# For each of the two jobs, by Aer's forecast.
+_SECONDS = 1.5
+# A measurement without gates is one dense unitary. Wider ones take many seconds to build and send.
+_WIDEST_UNITARY = 11
+# NumPy, Qiskit and Aer each hold a few copies of that unitary.
+_UNITARY_COPIES = 12
+
+
+class JointRows(NamedTuple):
+    """A model on Aer, the positions of test rows, and the chances that they should get."""
+
+    model: AerHelstromClassifier
+    rows: np.ndarray
+    chances: np.ndarray
+
+
+def _unitary_is_small(trial: Trial) -> bool:
+    ancillas = KINDS[trial.model.measurement_].n_ancillas(trial.n_classes)
+    width = trial.model.n_qubits_ + ancillas
+    return width <= _WIDEST_UNITARY and _UNITARY_COPIES * 16 * 4**width <= memory_limit()
+
+
+def joint_rows(trial: Trial) -> JointRows | None:
+    """As many rows as are quick, if any. A sampler's circuit runs on Aer, without noise."""
+    model, chances = trial.model, trial.chances
+    if chances is None:
+        model = with_runner(model, silent_runner(model._model.runner))
+        chances = np.maximum(trial.noiseless_proba, 0)
+    runner = model._model.runner
+    assert isinstance(runner, AerRunner)
+    if isinstance(runner, MatrixRunner) and not _unitary_is_small(trial):
+        return None
+    rows = trial.few[: int(min(_MOST_ROWS, _SECONDS / runner.joint.seconds_per_row))]
+    return JointRows(model, rows, chances[rows]) if len(rows) else None
+
+
+def joint_probability_difference(trial: Trial) -> Finding | None:
+    """Running the registers apart and joining the results changes nothing."""
+    if (joint := joint_rows(trial)) is None:
+        return None
+    X = take_rows(trial.X_test, joint.rows)
+    whole = joint.model.vote_probabilities(X, execution="joint")
+    apart = joint.model.vote_probabilities(X, execution="auto")
+    return at_most(whole - apart if trial.on_sampler else [whole - apart, whole - joint.chances])

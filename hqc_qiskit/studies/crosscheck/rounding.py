@@ -1,0 +1,64 @@
+"""How far rounding errors in the centroids can move a row's probabilities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...maths.linalg import eigh, matmul
+from ...maths.measurements.measurement import NULL_TOLERANCE
+from .spaces import MixedSpace, Space, solver_space
+from .trial import Trial
+
+
+class Conditioning(NamedTuple):
+    """For each row: its weight in the null space, and the change that rounding can explain."""
+
+    null_weight: np.ndarray
+    allowance: np.ndarray
+
+
+def with_spectrum(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return matmul(vectors * values, vectors.conj().T)
+
+
+def deciding_weights(kind: str, priors: np.ndarray) -> np.ndarray:
+    """The centroids' weights in the operator A that decides: Λ, or else the mean centroid."""
+    return priors * [-1, 1] if kind == "helstrom" else priors
+
+
+def conditioning(
+    space: Space, values: np.ndarray, vectors: np.ndarray, states: np.ndarray
+) -> Conditioning:
+    """From the eigenvalues and eigenvectors of A, in `space`.
+
+    To first order an error δ turns an eigenvector by δ/|λ|. A row with the weights w on the
+    eigenvectors and w₀ in the null space therefore moves by at most Σ wδ/|λ| + 2√(w₀ Σ w(δ/λ)²).
+    An eigenvalue within δ of the null tolerance may fall on either side, so it counts in full.
+    """
+    distances = np.abs(values) - NULL_TOLERANCE
+    turns = np.where(distances < -space.error, 0, space.error / np.maximum(distances, space.error))
+    spectra = [np.ones_like(values), distances > 0, distances > space.error, turns, turns**2]
+    inside, kept, sure, first, second = (
+        np.maximum(space.expectations(states, with_spectrum(vectors, s)[None])[:, 0], 0)
+        for s in spectra
+    )
+    allowance = first + 2 * np.sqrt(np.maximum(1 - sure, 0) * second)
+    if not space.complete:
+        allowance += np.abs(1 - inside)
+    return Conditioning(np.where(1 - kept > 1e-12, 1 - kept, 0), allowance)
+
+
+def exact_space(trial: Trial) -> Space:
+    """The space of the exact model's measurement."""
+    basis = trial.exact._model.measurement.basis
+    if trial.states.ndim == trial.test_states.ndim == 2:
+        return solver_space(basis)
+    return MixedSpace(trial.states.shape[1], basis.n_copies)
+
+
+def exact_conditioning(trial: Trial, rows: np.ndarray | slice) -> Conditioning:
+    """That of some test rows in the exact model."""
+    space, exact = exact_space(trial), trial.exact
+    weights = trial.shares @ deciding_weights(exact.measurement_, exact.priors_)[:, None]
+    values, vectors = eigh(space.mixtures(trial.states, weights)[0])
+    return conditioning(space, values, vectors, trial.test_states[rows])

@@ -1,0 +1,136 @@
+"""Coordinates for n copies, written plainly and apart from the solvers, which they check."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import gammaln
+
+from ...maths.bases.basis import Basis
+from ...maths.linalg import matmul
+from ...maths.memory import row_blocks
+
+# The rounding error of a centroid, in the spectral norm.
+ROUNDING = 2e-15
+# Smaller eigenvalues of a Gram matrix of trace 1 are mostly rounding error.
+_LEAST_GRAM_VALUE = 1e-13
+# Beyond this the multinomial coefficients come near overflow.
+_MOST_MONOMIAL_COPIES = 200
+_BLOCK_NUMBERS = 2**18
+
+
+@dataclass(frozen=True)
+class PureSpace:
+    """Orthonormal coordinates for ψ^⊗n.
+
+    A centroid in them is right to `error`. If they are `complete`, no training state has a part
+    outside them.
+    """
+
+    coordinates: Callable[[np.ndarray], np.ndarray]
+    size: int
+    error: float = ROUNDING
+    complete: bool = True
+
+    def mixtures(self, states: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Σ_i w_i Ψ_i Ψ_i† for each column w of `weights`."""
+        totals = np.zeros((weights.shape[1], self.size, self.size), states.dtype)
+        for rows in row_blocks(len(states), self.size, _BLOCK_NUMBERS):
+            block = self.coordinates(states[rows])
+            for total, column in zip(totals, weights[rows].T, strict=True):
+                used = block[column != 0]
+                total += matmul(used.T * column[column != 0], used.conj())
+        return totals
+
+    def expectations(self, states: np.ndarray, operators: np.ndarray) -> np.ndarray:
+        """Ψ†AΨ for each row and each Hermitian operator A."""
+        values = np.empty((len(states), len(operators)))
+        for rows in row_blocks(len(states), self.size, _BLOCK_NUMBERS):
+            block = self.coordinates(states[rows])
+            for at, operator in enumerate(operators):
+                values[rows, at] = (matmul(block.conj(), operator) * block).sum(axis=1).real
+        return values
+
+
+@dataclass(frozen=True)
+class MixedSpace:
+    """The literal ρ^⊗n, one row at a time. It takes vectors too."""
+
+    levels: int
+    n_copies: int
+    error: float = ROUNDING
+    complete: bool = True
+
+    @property
+    def size(self) -> int:
+        return int(self.levels**self.n_copies)
+
+    def _power(self, state: np.ndarray) -> np.ndarray:
+        rho = state if state.ndim == 2 else np.outer(state, state.conj())
+        return reduce(np.kron, [rho] * self.n_copies)
+
+    def mixtures(self, states: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        totals = np.zeros((weights.shape[1], self.size, self.size), states.dtype)
+        for state, row in zip(states, weights, strict=True):
+            totals[row != 0] += row[row != 0, None, None] * self._power(state)
+        return totals
+
+    def expectations(self, states: np.ndarray, operators: np.ndarray) -> np.ndarray:
+        return np.array([np.einsum("aij,ji->a", operators, self._power(s)).real for s in states])
+
+
+Space = PureSpace | MixedSpace
+
+
+def overlaps(left: np.ndarray, right: np.ndarray, n_copies: int) -> np.ndarray:
+    """Ψ†Φ for each row ψ of `left` and φ of `right`."""
+    values = matmul(left.conj(), right.T) ** n_copies
+    # Subnormal numbers change nothing, and make LAPACK many times slower.
+    return np.where(np.abs(values) > 1e-60, values, 0)
+
+
+def monomial_count(levels: int, n_copies: int) -> float:
+    if n_copies > _MOST_MONOMIAL_COPIES:
+        return math.inf
+    return math.comb(levels + n_copies - 1, n_copies)
+
+
+def monomial_space(levels: int, n_copies: int) -> PureSpace:
+    """The monomials of ψ, each times the root of the number of ways to order its factors."""
+    factors = np.array(list(combinations_with_replacement(range(levels), n_copies)))
+    repeats = [np.unique(monomial, return_counts=True)[1] for monomial in factors]
+    roots = np.exp([(gammaln(n_copies + 1) - gammaln(r + 1).sum()) / 2 for r in repeats])
+
+    def coordinates(states: np.ndarray) -> np.ndarray:
+        return reduce(lambda product, column: product * states[:, column], factors.T, roots)
+
+    return PureSpace(coordinates, len(factors), ROUNDING * math.sqrt(n_copies))
+
+
+def gram_space(states: np.ndarray, n_copies: int) -> PureSpace:
+    """The span of the states, from the eigenvectors of their Gram matrix."""
+    states = np.unique(states, axis=0)
+    values, vectors = eigh(overlaps(states, states, n_copies) / len(states), driver="evd")
+    kept = values > _LEAST_GRAM_VALUE
+    change = vectors[:, kept].conj() / np.sqrt(len(states) * values[kept])
+    lost = math.sqrt(np.abs(values[~kept]).sum())
+    return PureSpace(
+        lambda rows: matmul(overlaps(states, rows, n_copies).T, change),
+        int(kept.sum()),
+        ROUNDING * (4 + n_copies) / math.sqrt(values[kept][0]) + 4 * lost,
+        bool(kept.all()),
+    )
+
+
+def solver_space(basis: Basis) -> PureSpace:
+    """A solver's own coordinates, which keep more digits than `gram_space`."""
+
+    def coordinates(states: np.ndarray) -> np.ndarray:
+        scaled, log_scale = basis.coordinates(states)
+        return scaled * np.exp(log_scale)[:, None]
+
+    return PureSpace(coordinates, basis.size, ROUNDING * math.sqrt(basis.n_copies))
