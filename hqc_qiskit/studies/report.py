@@ -51,11 +51,18 @@ class Budget:
 
 # Labels, fields and formats, in reading order.
 _CHECKS = [
+    ("Encoding against its inverse", "encoding_error", ".0e"),
+    ("Success against the training rows", "success_error", ".0e"),
+    ("Exact results against the definition", "formula_error", ".0e"),
     ("Centroid trace distance{ideal}", "centroid_distance", ".0e"),
     ("{best} difference{ideal}", "bound_difference", ".0e"),
     ("Projector difference{ideal}", "projector_difference", ".0e"),
     ("Probability difference{ideal}", "max_probability_difference", ".0e"),
+    ("Noisy training, worked out again", "training_difference", ".0e"),
+    ("Tomography error, of what shots explain", "tomography_error", ".2f"),
     ("Gates with noise off: probability difference", "silent_difference", ".0e"),
+    ("Published circuit against its effects", "published_difference", ".0e"),
+    ("Measurement's two-qubit gates", "two_qubit_gates", ".0f"),
     ("Joint circuit{twin}: probability difference", "joint_probability_difference", ".0e"),
     ("Joint circuit{twin}: counts fit, p", "joint_counts_p_value", ".2g"),
     ("Counts fit within shot noise{twin}, p", "counts_p_value", ".2g"),
@@ -126,7 +133,14 @@ class CrossCheckReport:
     budget: Budget | None = None
     checks: tuple[str, ...] = ()
     repeated: tuple[str, ...] = ()
+    encoding_error: float | None = None
+    success_error: float | None = None
+    formula_error: float | None = None
+    training_difference: float | None = None
+    tomography_error: float | None = None
     silent_difference: float | None = None
+    published_difference: float | None = None
+    two_qubit_gates: float | None = None
     misspent_rows: float | None = None
     output_difference: float | None = None
 
@@ -167,7 +181,10 @@ class CrossCheckReport:
             if bound is None
             else Line("Helstrom bound", _text(bound)),
         ]
-        for label, name, style in _CHECKS:
+        # These follow from the parameters alone, so no other number of copies has them either.
+        absent = [] if self.budget else ["published_difference", "two_qubit_gates"]
+        absent += [] if self.departure else ["training_difference", "tomography_error"]
+        for label, name, style in (row for row in _CHECKS if row[1] not in absent):
             held = name not in self.failures if name in self.checks else None
             lines.append(Line(label.format(**words), _text(getattr(self, name), style), held))
         for record, table in [(self.budget, _BUDGET), (self.departure, _NOISE), (self, _RESULTS)]:

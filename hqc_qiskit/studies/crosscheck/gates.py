@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from ...circuits.reference import entangling_gates, reference_effects, reference_votes
 from ...circuits.runners import MatrixRunner
 from ...circuits.silent import silent_runner
-from .trial import Finding, Trial, at_most, take_rows
+from .agreement import LARGEST_DENSE
+from .trial import Finding, Trial, at_most, take_rows, uses_tomography
 from .watching import with_runner
 
 # Synthesis is verified to 1e-9, and the transpiler drops rotations that are about as small.
 _GATE_TOLERANCE = 1e-7
 # The higher optimisation levels resynthesise pairs of qubits, to about 2e-5.
 _RESYNTHESIS_TOLERANCE = 1e-3
+_PUBLISHED_ROWS = 4
 
 
 def silent_difference(trial: Trial) -> Finding | None:
@@ -24,3 +27,41 @@ def silent_difference(trial: Trial) -> Finding | None:
     rough = device is not None and device.pass_manager is not None
     gaps = np.abs(proba - trial.noiseless_proba[trial.few])
     return at_most(gaps, _RESYNTHESIS_TOLERANCE if rough else _GATE_TOLERANCE)
+
+
+def published_difference(trial: Trial) -> Finding | None:
+    """The circuit and table that users get against the effects, the success and the predictions."""
+    model = trial.model
+    if model.max_gates is None:
+        return None
+    compiled, rows = model.compile_measurement(), trial.few[:_PUBLISHED_ROWS]
+    circuits = (model.circuit(take_rows(trial.X_test, rows[[at]])) for at in range(len(rows)))
+    votes = np.array([reference_votes(circuit, compiled.class_weights) for circuit in circuits])
+    gaps = [np.abs(votes - trial.noiseless_proba[rows]).max()]
+    if trial.chances is not None and model.device is None:
+        gaps.append(np.abs(trial.chances - trial.noiseless_proba).max())
+    if 2**compiled.circuit.num_qubits <= LARGEST_DENSE:
+        effects = reference_effects(compiled, model.n_qubits_)
+        gaps.append(_gap_of_effects(trial, effects))
+    return at_most(gaps, _GATE_TOLERANCE)
+
+
+def _gap_of_effects(trial: Trial, effects: np.ndarray) -> float:
+    model, gaps = trial.model, effects - trial.model.effects()
+    if trial.apparatus.measurement is not None:
+        # An exact circuit is free to do anything with states that no n copies can be in.
+        basis = trial.apparatus.registers.symmetric_basis
+        inside = basis.embedding(trial.apparatus.registers.qubit_basis)
+        return float(np.abs(inside.T @ gaps @ inside).max())
+    if uses_tomography(model):
+        return float(np.abs(gaps).max())
+    success = model.priors_ @ np.einsum("cij,cji->c", effects, model.centroids()).real
+    return max(float(np.abs(gaps).max()), abs(success - model.success_probability_))
+
+
+def two_qubit_gates(trial: Trial) -> Finding | None:
+    """The measurement keeps to `max_gates`, as it is published and as it is placed."""
+    if (budget := trial.model.max_gates) is None:
+        return None
+    circuits = trial.model.compile_measurement().circuit, trial.apparatus.placed.circuit
+    return at_most([entangling_gates(circuit) for circuit in circuits], budget)

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from ...circuits.apparatus import Apparatus
 from ...estimators.exact import HelstromClassifier
 from ...estimators.simulated import AerHelstromClassifier
+from ...maths.measurements.kinds import KINDS
 from ...maths.states.states import copies_of
 from ..twins import class_indices
 from .watching import Answers, Watched
@@ -43,6 +44,11 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return X.tocsr()[rows] if issparse(X) else X[rows]
 
 
+def uses_tomography(model: AerHelstromClassifier) -> bool:
+    """A measurement that is fitted to rows spends `fit_shots` on its vote table instead."""
+    return model.fit_shots is not None and not KINDS[model.measurement_].needs_rows
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     """`model` is the estimator as configured, and `exact` its twin. Both were fitted on X and y."""
@@ -62,6 +68,10 @@ class Trial:
     @property
     def n_classes(self) -> int:
         return len(self.exact.classes_)
+
+    @property
+    def n_copies(self) -> int:
+        return int(self.exact.n_copies)
 
     @property
     def on_sampler(self) -> bool:
@@ -88,6 +98,10 @@ class Trial:
     @cached_property
     def exact_proba(self) -> np.ndarray:
         return self.exact.predict_proba(self.X_test)
+
+    @cached_property
+    def training_proba(self) -> np.ndarray:
+        return self.exact_proba if self.X is self.X_test else self.exact.predict_proba(self.X)
 
     @cached_property
     def chances(self) -> np.ndarray | None:
@@ -117,5 +131,5 @@ class Trial:
     def noiseless_proba(self) -> np.ndarray:
         """What the model's own measurement gives on the test rows' ideal states."""
         measurement = self.apparatus.measurement or self.apparatus.on_qubits()
-        states = copies_of(self.test_states, self.apparatus.registers.n_copies)
+        states = copies_of(self.test_states, self.n_copies)
         return measurement.leads(states) + 1 / self.n_classes

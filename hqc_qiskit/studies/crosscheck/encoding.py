@@ -1,0 +1,77 @@
+"""The scaling by its moments, and the encoding by its inverse."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...maths.states.encoding import Encoder
+from ...maths.states.scaling import LONGEST_STEREOGRAPHIC, STANDARD_LENGTH
+from .trial import TOLERANCE, Finding, Trial, at_most
+
+# Lengths outside 1e±100 are brought in before they are squared, so they do not come back.
+_EXTREME = 1e100
+
+# From a state's leading amplitudes and its last one, x as a numerator and a denominator.
+_INVERSES: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
+    "stereographic": lambda head, last: (head, 1 - last),
+    "amplitude": lambda head, last: (head, last),
+    "informative": lambda head, last: (head * last, np.square(head).sum(axis=1, keepdims=True)),
+}
+
+
+def _inverse_gap(trial: Trial, encoder: Encoder, x: np.ndarray, states: np.ndarray) -> float:
+    """How far the rows that `states` stand for are from the scaled rows `x`."""
+    usual = np.abs(x).max(axis=1) < _EXTREME
+    x, states = x[usual], states[usual]
+    lengths = np.linalg.norm(x, axis=1, keepdims=True)
+    if trial.exact.standardize and trial.exact.encoding == "stereographic":
+        x = x / np.hypot(1, (lengths / LONGEST_STEREOGRAPHIC) ** (encoder.bend / 2)) ** (
+            2 / encoder.bend
+        )
+    above, below = _INVERSES[str(trial.exact.encoding)](states[:, :-1], states[:, -1:])
+    misses = np.abs(above - x * below) / (1 + np.linalg.norm(x, axis=1, keepdims=True))
+    return max(misses.max(initial=0), np.abs(np.square(states).sum(axis=1) - 1).max(initial=0))
+
+
+def _scaling_gap(trial: Trial, raw: np.ndarray, x: np.ndarray) -> float:
+    """How far the scaled training rows are from what `standardize` and `rescale` promise."""
+    exact, weights = trial.exact, trial.shares.mean(axis=1)
+    rescale = np.asarray(exact.rescale, dtype=float)
+    if not exact.standardize:
+        if exact.n_components:
+            return 0.0
+        usual = np.abs(wanted := raw * rescale) < _EXTREME
+        return float(
+            (np.abs(x[usual] - wanted[usual]) / (1 + np.abs(wanted[usual]))).max(initial=0)
+        )
+    x = x / (np.sqrt(np.square(rescale).mean()) if exact.n_components else rescale)
+    raw = raw / np.maximum(np.abs(raw).max(axis=0), np.finfo(float).tiny)
+    if not (varies := np.ptp(raw, axis=0) > 4 * np.finfo(float).eps).any():
+        return float(np.abs(x).max())
+    centred = raw[:, varies] - weights @ raw[:, varies]
+    spreads = np.sqrt(weights @ np.square(centred))
+    gaps = [
+        np.abs(weights @ x).max(),
+        abs(np.sqrt(weights @ np.square(x).sum(axis=1)) - STANDARD_LENGTH),
+    ]
+    if exact.standardize in ("auto", True) and not exact.n_components:
+        wanted = STANDARD_LENGTH * centred / (spreads * np.sqrt(varies.sum()))
+        gaps.append(np.abs(x[:, varies] - wanted).max())
+    # Centring a feature that hardly varies loses as many digits as it is larger than its spread.
+    return float(max(gaps) * min(1, 1e3 * spreads.min()))
+
+
+def encoding_error(trial: Trial) -> Finding | None:
+    """Rows come back from their states. A feature map is run by each path in its own way."""
+    exact, encoder = trial.exact, trial.exact._model.encoder
+    if not isinstance(encoder, Encoder):
+        return None
+    raw, raw_test = (np.asarray(exact._rows(X)[:], dtype=float) for X in (trial.X, trial.X_test))
+    with np.errstate(over="ignore"):
+        x, x_test = (encoder.centred(rows.T.copy()).T * encoder.gain for rows in (raw, raw_test))
+        gaps = [
+            _scaling_gap(trial, raw, x),
+            _inverse_gap(trial, encoder, x, trial.states),
+            _inverse_gap(trial, encoder, x_test, trial.test_states),
+        ]
+    return at_most(gaps, TOLERANCE)

@@ -1,0 +1,135 @@
+"""The exact classifier against `formulas` in the coordinates of `spaces`, bypassing its solvers."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import eigvalsh
+from scipy.special import softmax
+from sklearn.base import clone
+
+from ...estimators.exact import HelstromClassifier
+from ...estimators.validation import check_training_set
+from ...maths.measurements.margin_solver import margin_ridge
+from ...maths.memory import memory_limit
+from .formulas import DEFINITIONS, margin_residual
+from .rounding import conditioning, exact_space
+from .spaces import (
+    MixedSpace,
+    PureSpace,
+    Space,
+    gram_space,
+    monomial_count,
+    monomial_space,
+    overlaps,
+)
+from .trial import TOLERANCE, Finding, Trial, at_most, take_rows
+
+# Matrices of this side take about a second.
+_LARGEST_SIDE = 1024
+# Rows of each kind, training and test, whose probabilities are worked out apart.
+_MOST_ROWS = 200
+# A row that rounding can move further than this shows nothing.
+_VAGUEST = 1e-3
+# The solver stops at about 3e-9, and the roots of small eigenvalues lose a few digits more.
+_STATIONARY = 1e-6
+
+
+def _largest_side(trial: Trial) -> int:
+    per_entry = trial.states.itemsize * (3 * trial.n_classes + 10)
+    return min(_LARGEST_SIDE, math.isqrt(memory_limit() // (2 * per_entry)))
+
+
+def _affordable(trial: Trial) -> Trial:
+    """The trial, or where both rows and dimensions are many, one on a sample of each class."""
+    side, (n_rows, levels) = _largest_side(trial), trial.states.shape[:2]
+    if trial.states.ndim == 3 or min(n_rows, monomial_count(levels, trial.n_copies)) <= side:
+        return trial
+    each = max(1, side // (2 * trial.n_classes))
+    members = (trial.rng.permutation(np.flatnonzero(column))[:each] for column in trial.shares.T)
+    rows = np.sort(np.concatenate(list(members)))
+    X, y = take_rows(trial.X, rows), trial.y[rows]
+    return replace(trial, exact=clone(trial.exact).fit(X, y), X=X, y=y)
+
+
+def _plain_space(trial: Trial) -> Space:
+    n_rows, levels = trial.states.shape[:2]
+    if max(trial.states.ndim, trial.test_states.ndim) == 3:
+        return MixedSpace(levels, trial.n_copies)
+    if monomial_count(levels, trial.n_copies) <= min(_largest_side(trial), max(2 * n_rows, 100)):
+        return monomial_space(levels, trial.n_copies)
+    return gram_space(trial.states, trial.n_copies)
+
+
+def _priors(trial: Trial) -> np.ndarray:
+    """What the `priors` parameter asks for."""
+    priors, classes = trial.exact.priors, np.unique(trial.y)
+    if isinstance(priors, str):
+        shares = np.count_nonzero(trial.shares, axis=0) ** (priors == "empirical")
+    elif hasattr(priors, "keys") and set(priors.keys()) == set(classes.tolist()):
+        shares = np.array([priors[label] for label in classes.tolist()])  # type: ignore[index]
+    else:
+        shares = np.asarray(priors)
+    return shares / shares.sum()
+
+
+def success_error(trial: Trial) -> Finding:
+    """`success_probability_` is the mean chance that `predict_proba` gives a row's own class."""
+    named = (trial.training_proba * trial.shares).sum(axis=0) @ _priors(trial)
+    return at_most(named - trial.exact.success_probability_)
+
+
+def _null_shares(exact: HelstromClassifier) -> np.ndarray:
+    n_classes = len(exact.classes_)
+    return np.eye(2)[1] if exact.null_space == "positive" else np.full(n_classes, 1 / n_classes)
+
+
+def _by_definition(trial: Trial) -> Finding:
+    space, exact = _plain_space(trial), trial.exact
+    weighted = space.mixtures(trial.states, trial.shares * _priors(trial))
+    defined = DEFINITIONS[exact.measurement_](weighted)
+    gaps, allowed = [defined.success - exact.success_probability_], [space.error]
+    if trial.n_classes == 2:
+        trace_norm = np.abs(eigvalsh(weighted[1] - weighted[0])).sum()
+        gaps.append((1 + trace_norm) / 2 - exact.helstrom_bound_)
+        allowed.append(space.error)
+    for states, proba in [
+        (trial.states, trial.training_proba),
+        (trial.test_states, trial.exact_proba),
+    ]:
+        rows = trial.rng.permutation(len(states))[:_MOST_ROWS]
+        inside = space.expectations(states[rows], defined.parts)
+        wanted = inside + np.outer(1 - inside.sum(axis=1), _null_shares(exact))
+        allowance = conditioning(space, defined.values, defined.vectors, states[rows]).allowance
+        clear = allowance < _VAGUEST
+        gaps += np.abs(wanted - proba[rows]).max(axis=1)[clear].tolist()
+        allowed += allowance[clear].tolist()
+    return at_most(gaps, TOLERANCE + np.array(allowed))
+
+
+def _by_optimality(trial: Trial) -> Finding:
+    """The solver's coordinates are first seen to keep the rows' overlaps, and then used."""
+    space, exact, priors = exact_space(trial), trial.exact, _priors(trial)
+    targets, proba = trial.shares * priors, trial.training_proba
+    slopes = targets.sum(axis=1, keepdims=True) * softmax(proba / exact.margin, axis=1) - targets
+    _, merged = check_training_set(clone(exact), trial.X, trial.y).data.merged()
+    ridge, effects = margin_ridge(merged * priors, exact.margin), exact._model.measurement.effects()
+    gaps = [margin_residual(effects, space.mixtures(trial.states, slopes), ridge)]
+    rows, few = trial.rng.permutation(len(proba))[:_MOST_ROWS], trial.few
+    leads = effects - np.eye(space.size) / len(priors)
+    for states, given in [
+        (trial.states[rows], proba[rows]),
+        (trial.test_states[few], trial.exact_proba[few]),
+    ]:
+        gaps.append(np.abs(space.expectations(states, leads) + 1 / len(priors) - given).max())
+    if isinstance(space, PureSpace):
+        states, vectors = trial.states[rows], space.coordinates(trial.states[rows])
+        kept = overlaps(vectors, vectors, 1) - overlaps(states, states, trial.n_copies)
+        gaps.append(np.abs(kept).max())
+    return at_most(gaps, _STATIONARY)
+
+
+def formula_error(trial: Trial) -> Finding:
+    """The success, the bound and many rows' probabilities, or the margin's optimality."""
+    check = _by_definition if trial.exact.measurement_ in DEFINITIONS else _by_optimality
+    return check(_affordable(trial))
