@@ -1,11 +1,13 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit import qpy
 from qiskit_aer.noise import NoiseModel
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -13,6 +15,7 @@ from sklearn.model_selection import KFold
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits.synthesis import methods
+from hqc_qiskit.estimators.files import parts
 from tests.oracle import blobs
 
 FIXTURES = Path(__file__).parent / "format_1"
@@ -123,3 +126,41 @@ def test_parameters_that_are_code_are_named(tmp_path):
     assert_array_equal(
         hq.load_model(tmp_path / "model").predict_proba(ROWS), model.predict_proba(ROWS)
     )
+
+
+def test_other_error_rates_are_noticed(tmp_path, recwarn):
+    model = hq.AerHelstromClassifier(2, device=hq.depolarizing_noise(0.001)).fit(X, Y)
+    hq.save_model(model, tmp_path / "model")
+    hq.load_model(tmp_path / "model", device=hq.depolarizing_noise(0.001))
+    assert not recwarn
+    with pytest.warns(UserWarning, match="other error rates"):
+        hq.load_model(tmp_path / "model", device=hq.depolarizing_noise(0.3))
+
+
+@pytest.mark.parametrize("synthesis", ["auto", "short", "generic"])
+def test_the_saved_synthesis_decides_the_gates(synthesis, tmp_path, monkeypatch):
+    monkeypatch.setattr(qpy, "load", None)
+    model = hq.AerHelstromClassifier(2, synthesis=synthesis, random_state=0).fit(X, Y)
+    hq.save_model(model, tmp_path / "model")
+    loaded = hq.load_model(tmp_path / "model")
+    assert loaded.circuit(ROWS[0]) == model.circuit(ROWS[0])
+    assert type(loaded._model.runner) is type(model._model.runner)
+
+
+def test_generic_synthesis_of_format_1_compiles_as_such():
+    model = hq.load_model(FIXTURES.with_name("format_1_simulated") / "generic_ideal.hqc")
+    assert model.compile_measurement().method == "generic"
+
+
+def test_a_fault_in_the_code_is_not_called_damage(monkeypatch):
+    monkeypatch.setattr(parts, "GramBasis", lambda: None)
+    with pytest.raises(TypeError):
+        hq.load_model(FIXTURES / "gram.hqc")
+
+
+def test_files_hold_no_names_of_internal_types(tmp_path):
+    for model in MODELS.values():
+        hq.save_model(model.fit(X, Y), tmp_path / "model")
+        header = np.load(tmp_path / "model")["header"].tobytes().decode()
+        names = set(re.findall(r'"([A-Z][a-z]+[A-Z]\w+)"', header))
+        assert names <= set(hq.__all__)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from scipy.linalg import fractional_matrix_power
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
 
-from hqc_qiskit import AerHelstromClassifier, HelstromClassifier
+from hqc_qiskit import AerHelstromClassifier, HelstromClassifier, HelstromClassifierCV
 from tests.oracle import Oracle, blobs
 
 SCALES = (0.5, 1.0, 2.0)
@@ -67,9 +69,46 @@ def test_units_constant_features_and_far_rows_do_no_harm(kind):
         ({"rescale": [1.0, 2.0]}, "2 numbers, but X has 3 features"),
         ({"rescale": [1.0, 0.0, 1.0]}, "rescale must be"),
         ({"rescale": np.ones((3, 1))}, "rescale must be"),
+        ({"n_components": 4}, "only 3 feature"),
         ({"standardize": "white"}, "standardize must be"),
     ],
 )
 def test_bad_scalings(params, message):
     with pytest.raises(ValueError, match=message):
         HelstromClassifier(**params).fit(*skewed()[:2])
+
+
+@pytest.mark.parametrize("sizes", [[900, 50, 50], [480, 10, 10]])
+@pytest.mark.parametrize(
+    "model", [*map(HelstromClassifier, [2, 4, 32]), HelstromClassifierCV()], ids=repr
+)
+def test_rare_classes_far_out_stay_apart(model, sizes):
+    y = np.repeat([0, 1, 2], sizes)
+    X = np.random.default_rng(0).normal(10 * y)[:, None]
+    assert model.fit(X, y).score(X, y) == 1
+
+
+def test_longer_rows_get_other_states():
+    model = HelstromClassifier().fit([[0], [1]], [0, 1])
+    states = model.encode(np.arange(1.0, 30)[:, None])
+    assert (np.diff(states[:, 0]) > 0).all()
+
+
+@pytest.mark.parametrize("kind", [True, "whiten", False])
+def test_components_are_those_of_pca(kind):
+    X, y, new = skewed()
+    scaler = StandardScaler(with_std=bool(kind)).fit(X)
+    train, rows = (scaler.transform(part) * SCALES for part in (X, new))
+    typical = np.sqrt(np.mean(np.square(SCALES))) if kind else 1
+    pca = PCA(2).fit(train / typical)
+    train, rows = pca.transform(train / typical), pca.transform(rows / typical)
+    if kind == "whiten":
+        train, rows = (part / np.sqrt(train.var(axis=0) + 0.005) for part in (train, rows))
+    gain = typical / (2 * np.sqrt(train.var(axis=0).sum())) if kind else 1
+    expected = Oracle(gain * train, y, 2, standardize=False, encoding="amplitude").proba(
+        gain * rows
+    )
+    params = {"standardize": kind, "rescale": SCALES, "encoding": "amplitude", "n_components": 2}
+    for model in (HelstromClassifier(2, **params), AerHelstromClassifier(2, shots=None, **params)):
+        np.testing.assert_allclose(model.fit(X, y).predict_proba(new), expected, atol=1e-8)
+    assert model.n_qubits_ == 4
