@@ -12,6 +12,7 @@ from ..progress import step
 from .devices.noise import declared_model
 from .devices.placement import Placed, hardware_of
 from .registers import Registers
+from .steps import measurement_start
 from .synthesis import SYNTHESES, CompiledMeasurement
 
 
@@ -124,16 +125,14 @@ class Apparatus:
         return circuit
 
     def resources(self, shots: int | None = None) -> Resources:
-        circuit, placer = self.placed.circuit, self.registers.placer
-        gates = [item for item in circuit.data if item.name != "barrier"]
-        cut = [item.name for item in circuit.data].index("barrier")
-        two_qubit = [len(item.qubits) == 2 for item in gates]
+        steps, placer = list(self.placed.steps()), self.registers.placer
+        two_qubit = [len(qubits) == 2 and op.name != "barrier" for op, qubits in steps]
         each_shot = placer.seconds_per_shot(self.placed)
         return Resources(
-            max(self.compiled.circuit.num_qubits, len({q for item in gates for q in item.qubits})),
+            len(self.placed.active),
             sum(two_qubit),
-            circuit.depth(),
-            sum(two_qubit[cut:]),
+            self.placed.circuit.depth(),
+            sum(two_qubit[measurement_start(steps) :]),
             self.compiled.method,
             tuple(self.placed.final) if placer.device else None,
             placer.duration(self.placed),

@@ -1,6 +1,6 @@
 """Gates and channels in sequence, and fewer of them that do the same."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -9,12 +9,21 @@ from qiskit.circuit import Gate, Instruction
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
+# The label of a barrier inside a user's own circuit. The one without it starts the measurement.
+USERS_BARRIER = "kept"
+
 
 class Step(NamedTuple):
     """A gate or a noise channel, and the qubits that it acts on."""
 
     operation: Instruction
     qubits: tuple[int, ...]
+
+
+def measurement_start(steps: Sequence[Step]) -> int:
+    """The position of the barrier after the preparation, or the end if there is none."""
+    ours = (op.name == "barrier" and op.label != USERS_BARRIER for op, _ in steps)
+    return next((position for position, found in enumerate(ours) if found), len(steps))
 
 
 def channel(matrix: np.ndarray) -> Instruction:

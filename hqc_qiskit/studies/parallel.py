@@ -49,11 +49,12 @@ def run_tasks(
         return (function(task) for task in tasks)
 
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
 
-    parallel = Parallel(
-        n_jobs=n_jobs, return_as="generator_unordered", **ending_with_this_process()
-    )
-    return parallel(delayed(function)(task) for task in tasks)
+    streams = get_active_backend()[0].supports_return_generator
+    return_as = "generator_unordered" if streams else "list"
+    parallel = Parallel(n_jobs=n_jobs, return_as=return_as, **ending_with_this_process())
+    return iter(parallel(delayed(function)(task) for task in tasks))
 
 
 def _run_on_cluster(

@@ -34,6 +34,7 @@ def nonlinear():
 
 MAPS = {
     "zz": zz_feature_map(2),
+    "barriers": zz_feature_map(2, insert_barriers=True),
     "product": z_feature_map(2),
     "pauli": pauli_feature_map(2, paulis=["Y", "XZ"]),
     "real": real_amplitudes(2, reps=1),

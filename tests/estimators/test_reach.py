@@ -43,14 +43,15 @@ def test_ideal_gates_match_the_exact_path_at_any_size(shape, n, params):
     for method in (model.centroids, model.effects):
         with pytest.raises(MemoryError, match="dense matrices"):
             method()
-    with pytest.raises(ValueError, match="limit is 16"):
+    with pytest.raises(ValueError, match=r"short circuit.*the limit is"):
         model.circuit(rows[0])
     assert model.state_circuit(rows[0]).num_qubits == model.n_qubits_
 
 
 def test_digits_at_four_copies():
     X, y = load_digits(return_X_y=True)
-    assert simulated(4, shots=1024).fit(X[:600:2], y[:600:2]).score(X[1:200:2], y[1:200:2]) > 0.9
+    model, exact = simulated(4), hq.HelstromClassifier(4)
+    assert_allclose(*(m.fit(X[:300], y[:300]).predict_proba(X[-50:]) for m in (model, exact)))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import joblib
 import psutil
 import pytest
 from sklearn.naive_bayes import GaussianNB
@@ -133,3 +134,8 @@ def test_without_dask_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ValueError, match=r"hqc-qiskit\[dask\]"):
         list(run_tasks(abs, [1], scheduler="unused"))
+
+
+def test_a_backend_that_cannot_stream_its_results():
+    with joblib.parallel_config("multiprocessing"):
+        assert sorted(run_tasks(abs, [-2, 1, -3], n_jobs=2)) == [1, 2, 3]

@@ -9,7 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target, TranspilerError
 
-from ..steps import Step
+from ..steps import Step, measurement_start
 from .device import Device
 from .hardware import N_RATES, Hardware
 from .layout import choose_qubits
@@ -178,11 +178,11 @@ class Placer:
         return duration + repetition_delay(self.device)
 
     def _timed_parts(self, placed: Placed) -> list[Sequence[Step | Wait]]:
-        """What comes before the first barrier and after it, with the waits if qubits decay."""
+        """The preparation and the measurement, with the waits if qubits decay."""
         active = set(placed.active)
         steps = [step for step in placed.steps() if active.intersection(step.qubits)]
         names = [step.operation.name for step in steps]
-        cut = names.index("barrier") if "barrier" in names else len(steps)
+        cut = measurement_start(steps)
         parts = steps[:cut], steps[cut + 1 :]
         hardware = self._hardware
         if self.device and self.device.idle_decay and hardware and hardware.follows_target:

@@ -8,22 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.circuit import Gate, ParameterExpression, ParameterVector
+from qiskit.circuit import Barrier, Instruction, ParameterExpression, ParameterVector
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
 
 from ...maths.linalg import matmul
 from ...maths.memory import require_memory, row_blocks
+from ..steps import USERS_BARRIER
 
-_REAL = ("ccx", "cx", "cz", "h", "id", "ry", "swap", "x", "z")
+_REAL = ("barrier", "ccx", "cx", "cz", "h", "id", "ry", "swap", "x", "z")
 # What Aer's density-matrix method runs as it is. Other gates are replaced by their definitions.
 GATE_NAMES = (
     *_REAL,
     *("cy", "ecr", "p", "r", "rx", "rxx", "ryy", "rz", "rzx", "rzz"),
     *("s", "sdg", "sx", "sxdg", "t", "tdg", "u", "y"),
 )
-STANDARD_GATES = get_standard_gate_name_mapping()
-_WITHOUT_EFFECT = ("barrier", "delay", "global_phase")
+STANDARD_GATES = get_standard_gate_name_mapping() | {"barrier": Barrier(1)}
+_WITHOUT_EFFECT = ("delay", "global_phase")
 # Every entry of those gates is a sum of exp(i k θ / 2) over these k, in each angle θ.
 _FREQUENCIES = np.arange(-2, 3)
 _CACHED_NUMBERS = 2**16
@@ -37,7 +38,9 @@ class ListedGate(NamedTuple):
     angles: tuple[float | str, ...]
 
 
-def _gate(name: str, angles: Sequence[Any]) -> Gate:
+def _gate(name: str, angles: Sequence[Any]) -> Instruction:
+    if name == "barrier":
+        return Barrier(1, label=USERS_BARRIER)
     return STANDARD_GATES[name].base_class(*angles)
 
 
@@ -48,7 +51,10 @@ def listed_gates(circuit: QuantumCircuit, qubits: Sequence[int]) -> Iterator[Lis
         own = tuple(place[qubit] for qubit in item.qubits)
         if item.name in _WITHOUT_EFFECT:
             continue
-        if item.name in GATE_NAMES and item.is_standard_gate():
+        if item.name == "barrier":
+            # It keeps the transpiler from merging gates, each of which has its own noise.
+            yield from (ListedGate("barrier", (qubit,), ()) for qubit in own)
+        elif item.name in GATE_NAMES and item.is_standard_gate():
             varies = (isinstance(p, ParameterExpression) and p.parameters for p in item.params)
             angles = (str(p) if v else float(p) for p, v in zip(item.params, varies, strict=True))
             yield ListedGate(item.name, own, tuple(angles))
@@ -133,6 +139,8 @@ class GateList:
         tensor = np.zeros((2,) * self.n_qubits + (len(angles),), dtype=complex)
         tensor[(0,) * self.n_qubits] = 1
         for name, qubits, own in self.gates:
+            if name == "barrier":
+                continue
             values = [
                 columns[angle] if isinstance(angle, str) else np.array([angle]) for angle in own
             ]
