@@ -1,17 +1,21 @@
-"""Runs the benchmarks, and writes each table under its heading in docs/benchmarks.md."""
+"""Runs the benchmarks, and writes each table into its place in the docs."""
 
 import argparse
 import os
 from importlib import import_module
 from pathlib import Path
 
-from .pages import fill, markdown, slots
-
-PAGE = "benchmarks.md"
+from .pages import DOCS, fill, markdown, slots
 
 
 def main() -> None:
-    known = slots(PAGE)
+    # The tables of the paper's experiment have no module in their names, and their own script.
+    known = {
+        name: page.name
+        for page in sorted(DOCS.glob("*.md"))
+        for name in slots(page.name)
+        if "." in name
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"default: all of {', '.join(known)}")
     parser.add_argument("--data-dir", type=Path, help="cache folder for PMLB data")
@@ -25,7 +29,7 @@ def main() -> None:
         module, function = name.split(".")
         table = markdown(getattr(import_module(f"benchmarks.{module}"), function)())
         print(f"{name}\n{table}\n", flush=True)
-        fill(PAGE, {name: table})
+        fill(known[name], {name: table})
 
 
 if __name__ == "__main__":

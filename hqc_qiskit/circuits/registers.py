@@ -45,10 +45,14 @@ class Registers:
         device: Device | None,
         levels: int,
         n_copies: int,
-        inputs: np.ndarray,
+        inputs: np.ndarray | None = None,
         feature_map: FeatureMap | None = None,
     ) -> Self:
-        """Choose the qubits, and a preparation that suits their couplings and the first input."""
+        """Choose the qubits, and a preparation that suits their couplings and the first input.
+
+        Without `inputs` it is the one for real vectors.
+        """
+        inputs = np.eye(1, levels) if inputs is None else inputs
         width = register_qubits(levels)
         placer = Placer(device, n_copies * width)
         placer.require_room()
