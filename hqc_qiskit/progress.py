@@ -3,13 +3,17 @@
 A step costs next to nothing unless it runs inside `shown`.
 """
 
+import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 # Steps that end sooner than this are never mentioned.
 QUIET_SECONDS = 3.0
@@ -18,33 +22,37 @@ _SECONDS_BETWEEN_LINES = 10.0
 _TICK_SECONDS = 0.5
 
 
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that no terminal obeys them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def _duration(seconds: float) -> str:
     return f"{max(1, round(seconds))} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
-    """Work of `total` parts. `forecast` is the estimate in seconds until a part is `done`."""
+    """Work of `total` parts. `forecast` is the estimate in seconds for all of it."""
 
     title: str
     total: int
     forecast: float | None
     announced: bool
+    started: float
     done: int = 0
-    started: float = field(default_factory=time.monotonic)
-    _advanced: float = 0.0
 
-    def advance(self, done: int) -> None:
-        self.done, self._advanced = done, time.monotonic()
+    def advance(self, done: int, share: float | None = None) -> None:
+        """`share` is how much of the work those parts were, if they differ in size."""
+        self.done = done
+        if share := done / max(1, self.total) if share is None else share:
+            self.forecast = (time.monotonic() - self.started) / share
 
     def describe(self, now: float) -> str:
         text = self.title + (f": {self.done:,} of {self.total:,}" if self.total > 1 else "")
-        whole = self.forecast
-        if self.done:
-            whole = (self._advanced - self.started) * self.total / self.done
-        if whole is None or whole < now - self.started:
+        if self.forecast is None or self.forecast < now - self.started:
             return f"{text}, {_duration(now - self.started)} so far"
-        return f"{text}, about {_duration(self.started + whole - now)} left"
+        return f"{text}, about {_duration(self.started + self.forecast - now)} left"
 
 
 class _Display(threading.Thread):
@@ -54,7 +62,7 @@ class _Display(threading.Thread):
         super().__init__(daemon=True)
         self.steps: list[Step] = []
         self.finished = threading.Event()
-        self._stream, self._written, self._width = sys.stderr, -float("inf"), 0
+        self._stream, self._written, self._drawn = sys.stderr, -float("inf"), ""
         self._lock = threading.Lock()
 
     def run(self) -> None:
@@ -65,15 +73,22 @@ class _Display(threading.Thread):
         with self._lock:
             now, steps = time.monotonic(), list(self.steps)
             slow = [s for s in steps if s.announced or now - s.started > QUIET_SECONDS]
-            line = " > ".join(step.describe(now) for step in slow)
-            if self._stream.isatty():
-                if line or self._width:
-                    self._stream.write(f"\r{'':{self._width}}\r{line}")
-                    self._width = len(line)
-            elif line and (at_once or now - self._written > _SECONDS_BETWEEN_LINES):
-                self._stream.write(line + "\n")
-                self._written = now
-            self._stream.flush()
+            line = printable(" > ".join(step.describe(now) for step in slow))
+            # The work goes on even if nobody reads about it any more.
+            with suppress(OSError):
+                if self._stream.isatty():
+                    self._redraw(line)
+                elif line and (at_once or now - self._written > _SECONDS_BETWEEN_LINES):
+                    print(line, file=self._stream, flush=True)
+                    self._written = now
+
+    def _redraw(self, line: str) -> None:
+        # A line that wraps cannot be drawn over. Its end is kept, which holds the estimate.
+        if len(line) > (room := shutil.get_terminal_size().columns - 1):
+            line = "..." + line[3 - room :]
+        if line != self._drawn:
+            print(f"\r{' ' * len(self._drawn)}\r{line}", end="", file=self._stream, flush=True)
+            self._drawn = line
 
 
 _DISPLAY: ContextVar[_Display | None] = ContextVar("display", default=None)
@@ -103,8 +118,9 @@ def step(
 
     One that is `announced`, or has a long `forecast`, is shown from its start.
     """
-    announced = announced or (forecast or 0) > QUIET_SECONDS
-    current, display = Step(title, total, forecast, announced), _DISPLAY.get()
+    is_long = (forecast or 0) > QUIET_SECONDS
+    announced = announced or is_long
+    current, display = Step(title, total, forecast, announced, time.monotonic()), _DISPLAY.get()
     if display is None:
         yield current
         return
@@ -112,7 +128,7 @@ def step(
     try:
         # One long call into LAPACK can keep the display's thread from running.
         if announced:
-            display.write(at_once=(forecast or 0) > _SECONDS_BETWEEN_LINES)
+            display.write(at_once=is_long)
         yield current
     finally:
         display.steps.remove(current)
@@ -127,3 +143,11 @@ def tracked(
         for rows in blocks:
             yield rows
             current.advance(rows.stop)
+
+
+def counted(title: str, items: Collection[Item]) -> Iterator[Item]:
+    """Items that each take about as long, as one step."""
+    with step(title, len(items)) as current:
+        for done, item in enumerate(items, 1):
+            yield item
+            current.advance(done)
