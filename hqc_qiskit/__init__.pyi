@@ -27,6 +27,7 @@ from .studies.datasets import Dataset as Dataset
 from .studies.datasets import load_dataset as load_dataset
 from .studies.paper import BenchmarkResult as BenchmarkResult
 from .studies.paper import run_paper_benchmark as run_paper_benchmark
+from .studies.plots.budget import GateBudgetDisplay as GateBudgetDisplay
 from .studies.plots.shots import DecisionRegionDisplay as DecisionRegionDisplay
 from .studies.plots.shots import ProbabilityDisplay as ProbabilityDisplay
 from .studies.plots.shots import ShotSweepDisplay as ShotSweepDisplay

@@ -10,14 +10,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from ..circuits.devices.device import as_device, depolarizing_noise
+from ..estimators.exact import HelstromClassifier
 from ..estimators.simulated import AerHelstromClassifier
 from ..estimators.validation import COUNT, check_parameter, distinct_values, draw_seed
 from ..maths.memory import row_blocks
 from ..maths.statistics.shots import expected_accuracy, flip_probability, shots_needed
+from ..progress import counted, shown, step
+from .contrast import LEAST_CONTRAST, contrast
 from .parallel import run_tasks
-from .twins import accuracy, class_indices, exact_twin
+from .twins import accuracy, class_indices, exact_twin, split_pipeline
+
+Classifier = HelstromClassifier | AerHelstromClassifier
 
 DEFAULT_SHOTS = tuple(4**power for power in range(8))
 
@@ -32,32 +38,41 @@ def _resample(
     return (rng.binomial(shots, chances[:, 1:], size=(len(chances), repeats)) > shots // 2).T
 
 
+def _chances_and_exact(
+    model: Classifier, X: Any, y: Any, X_test: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each test row's chances of a vote, and its exact probabilities."""
+    if isinstance(model, HelstromClassifier):
+        return (chances := model.fit(X, y).predict_proba(X_test)), chances
+    chances = model.fit(X, y).vote_probabilities(X_test)
+    return chances, exact_twin(model).fit(X, y).predict_proba(X_test)
+
+
 def _study(
     data: tuple[Any, Any, Any, Any],
     shot_counts: list[int],
     repeats: int,
     agreement: float,
-    task: tuple[int, AerHelstromClassifier, float, int],
+    task: tuple[int, Classifier, float, int],
 ) -> tuple[int, pd.DataFrame]:
     X, y, X_test, y_test = data
     position, model, noise, seed = task
-    chances = model.fit(X, y).vote_probabilities(X_test)
-    exact = exact_twin(model).fit(X, y).predict_proba(X_test).argmax(axis=1)
+    chances, exact_proba = _chances_and_exact(model, X, y, X_test)
+    exact = exact_proba.argmax(axis=1)
     truth = class_indices(model.classes_, y_test, len(chances))
     rng = np.random.default_rng([seed, position])
-    two_classes = chances.shape[1] == 2
     scores, forecasts = [], []
-    for shots in shot_counts:
+    for shots in counted("Drawing shots", shot_counts):
         for block in row_blocks(repeats, chances.size):
             labels = _resample(chances, shots, block.stop - block.start, rng)
             plain, balanced = (accuracy(labels, truth, balanced=b) for b in (False, True))
             scores.append([plain, balanced, (labels == exact).mean(axis=1)])
-        if two_classes:
-            flips = flip_probability(chances, shots, labels=exact).mean()
-            forecasts.append([*expected_accuracy(chances, truth, shots, balanced=True), 1 - flips])
-    simulated = np.hstack(scores)
-    expected = np.repeat(forecasts or np.full((len(shot_counts), 3), np.nan), repeats, axis=0).T
-    needed = shots_needed(chances, agreement, labels=exact) if two_classes else np.nan
+        flips = flip_probability(chances, shots, labels=exact).mean()
+        forecasts.append([*expected_accuracy(chances, truth, shots, balanced=True), 1 - flips])
+    simulated, expected = np.hstack(scores), np.repeat(forecasts, repeats, axis=0).T
+    with step("Finding the shots needed"):
+        needed = shots_needed(chances, agreement, labels=exact)
+    kept = contrast(chances, exact_proba)
     columns = {
         "n_copies": model.n_copies,
         "noise": noise,
@@ -71,12 +86,34 @@ def _study(
         "expected_agreement": expected[2],
         "exact_balanced_accuracy": float(accuracy(exact, truth, balanced=True)),
         "shots_needed": np.inf if needed is None else float(needed),
+        "no_signal": noise != 0 and kept is not None and kept < LEAST_CONTRAST,
     }
     return position, pd.DataFrame(columns)
 
 
+def _noise_settings(
+    estimator: Any, noise: Iterable[float] | None, noise_model: Callable[[float], Any]
+) -> dict[float, dict[str, Any]]:
+    """For each strength of noise, the parameters that put the estimator under it."""
+    if not isinstance(estimator, Classifier):
+        raise TypeError(
+            "shot_sweep needs a HelstromClassifier or an AerHelstromClassifier, "
+            f"not a {type(estimator).__name__}."
+        )
+    own = as_device(getattr(estimator, "device", None))
+    if own and own.is_sampler:
+        raise ValueError("shot_sweep needs exact probabilities: pass a backend, not a sampler.")
+    if noise is None:
+        return {np.nan if own else 0.0: {}}
+    if own:
+        raise ValueError("Give the estimator a device or sweep over noise, but not both.")
+    if isinstance(estimator, HelstromClassifier):
+        raise ValueError("Noise acts on gates, so a sweep over it needs an AerHelstromClassifier.")
+    return {float(s): {"device": noise_model(s)} for s in distinct_values("noise", noise)}
+
+
 def shot_sweep(
-    estimator: AerHelstromClassifier,
+    estimator: Classifier | Pipeline,
     X: ArrayLike,
     y: ArrayLike,
     X_test: ArrayLike,
@@ -92,13 +129,16 @@ def shot_sweep(
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
-    """Score a simulated classifier over shots, copies, noise strengths and repeats.
+    """Score a classifier over shots, copies, noise strengths and repeats.
 
     Each circuit runs once in Aer, and the shots are drawn from its outcome probabilities. The
     estimator's `random_state` seeds them, and its `shots` and `confidence` play no part.
 
     Parameters
     ----------
+    estimator : AerHelstromClassifier, HelstromClassifier, or a Pipeline that ends in one
+        The exact classifier gives its own probabilities, so nothing runs in Aer, and there is no
+        `noise`. A pipeline's other steps are fitted once, on X.
     n_copies, noise : iterable, optional
         By default the estimator's own copies and device. A strength s runs on the device
         `noise_model(s)`, by default `depolarizing_noise(s)`.
@@ -113,9 +153,9 @@ def shot_sweep(
     -------
     DataFrame
         One row for each `n_copies`, `noise`, `shots` and `repeat`, with `accuracy`,
-        `balanced_accuracy`, `agreement` with exact HQC and `exact_balanced_accuracy`. The closed
-        forms `expected_*` and `shots_needed` are NaN for more than two classes, and the latter
-        is infinite where no number is enough. `noise` is NaN for the estimator's own device.
+        `balanced_accuracy`, `agreement` with exact HQC and `exact_balanced_accuracy`, and the
+        closed forms `expected_*` and `shots_needed`. The latter is infinite where no number is
+        enough. `no_signal` is as in the cross-check. `noise` is NaN for the estimator's own device.
 
     Examples
     --------
@@ -125,7 +165,8 @@ def shot_sweep(
     >>> len(shot_sweep(model, X, y, X, y, shots=[1, 100], n_copies=[1, 2], repeats=5))
     20
     """
-    exact_twin(estimator)
+    estimator, X, X_test = split_pipeline(estimator, X, y, X_test)
+    settings = _noise_settings(estimator, noise, noise_model)
     shot_counts = distinct_values("shots", shots)
     copies = distinct_values("n_copies", estimator.n_copies if n_copies is None else n_copies)
     for name, values in [("shots", shot_counts), ("n_copies", copies), ("repeats", [repeats])]:
@@ -133,30 +174,21 @@ def shot_sweep(
             check_parameter(name, value, COUNT)
     if not 0 < agreement < 1:
         raise ValueError(f"agreement must lie between 0 and 1, not {agreement!r}.")
-    own = as_device(estimator.device)
-    if own and own.is_sampler:
-        raise ValueError("shot_sweep needs exact probabilities: pass a backend, not a sampler.")
-    if own and noise is not None:
-        raise ValueError("Give the estimator a device or sweep over noise, but not both.")
-    devices = {np.nan if own else 0.0: own}
-    if noise is not None:
-        devices = {float(s): noise_model(s) for s in distinct_values("noise", noise)}
     seed = draw_seed(estimator.random_state)
     # A generator would be shared by the tasks, and make them depend on their order.
     state = estimator.random_state if isinstance(estimator.random_state, Integral) else seed
     tasks = [
-        (
-            at,
-            clone(estimator).set_params(n_copies=n, device=device, random_state=state),
-            strength,
-            seed,
-        )
-        for at, (n, (strength, device)) in enumerate(product(copies, devices.items()))
+        (at, clone(estimator).set_params(n_copies=n, random_state=state, **own), strength, seed)
+        for at, (n, (strength, own)) in enumerate(product(copies, settings.items()))
     ]
+    # The largest first, so that one too large is refused before any other work.
+    tasks.sort(key=lambda task: -task[1].n_copies)
     study = partial(_study, (X, y, X_test, y_test), shot_counts, repeats, agreement)
     tables = {}
-    for position, table in run_tasks(study, tasks, n_jobs=n_jobs, scheduler=scheduler):
-        tables[position] = table
-        if progress:
-            progress(len(tables), len(tasks))
+    with shown(estimator.verbose), step("Sweeping", len(tasks)) as sweeping:
+        for position, table in run_tasks(study, tasks, n_jobs=n_jobs, scheduler=scheduler):
+            tables[position] = table
+            sweeping.advance(len(tables))
+            if progress:
+                progress(len(tables), len(tasks))
     return pd.concat([tables[position] for position in sorted(tables)], ignore_index=True)

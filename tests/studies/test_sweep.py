@@ -24,9 +24,12 @@ def close_figures():
     plt.close("all")
 
 
-def test_simulation_confirms_the_closed_forms():
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_simulation_confirms_the_closed_forms(n_classes):
+    x, y, _ = blobs(120, 2, n_classes)
+    data = x[:60], y[:60], x[60:], y[60:]
     table = hq.shot_sweep(
-        MODEL, *DATA, shots=[2, 101], n_copies=[1, 2], noise=[0, 0.02], repeats=1500
+        MODEL, *data, shots=[2, 101], n_copies=[1, 2], noise=[0, 0.02], repeats=1500
     )
     assert len(table) == 2 * 2 * 2 * 1500
     groups = table.groupby(["n_copies", "noise", "shots"])
@@ -37,9 +40,9 @@ def test_simulation_confirms_the_closed_forms():
     )
     assert_allclose(means["agreement"], means["expected_agreement"], atol=0.006)
     assert means.loc[(2, 0.02, 2), "agreement"] < means.loc[(2, 0, 2), "agreement"]
-    exact = hq.HelstromClassifier(2).fit(*DATA[:2]).predict(DATA[2])
+    exact = hq.HelstromClassifier(2).fit(*data[:2]).predict(data[2])
     assert_allclose(
-        means.loc[2, "exact_balanced_accuracy"], balanced_accuracy_score(DATA[3], exact)
+        means.loc[2, "exact_balanced_accuracy"], balanced_accuracy_score(data[3], exact)
     )
 
 
@@ -54,6 +57,25 @@ def test_each_row_is_simulated_once(monkeypatch):
     assert sum(rows) == 120
 
 
+def test_the_exact_classifier_in_a_pipeline_sweeps_as_the_simulated_one_on_its_rows(monkeypatch):
+    scaler, options = MinMaxScaler().fit(DATA[0]), {"shots": [1, 33], "n_copies": [1, 3]}
+    scaled = scaler.transform(DATA[0]), DATA[1], scaler.transform(DATA[2]), DATA[3]
+    simulated = hq.shot_sweep(hq.AerHelstromClassifier(standardize=False), *scaled, **options)
+    monkeypatch.delattr(Template, "run")
+    pipeline = make_pipeline(MinMaxScaler(), hq.HelstromClassifier(standardize=False))
+    exact = hq.shot_sweep(pipeline, *DATA, **options)
+    pd.testing.assert_frame_equal(*(t.filter(regex="^ex|needed") for t in (exact, simulated)))
+    with pytest.raises(ValueError, match="needs an AerHelstromClassifier"):
+        hq.shot_sweep(pipeline, *DATA, noise=[0.01])
+    with pytest.raises(TypeError, match="not a MinMaxScaler"):
+        hq.shot_sweep(scaler, *DATA)
+
+
+def test_noise_that_leaves_no_signal_is_marked():
+    table = hq.shot_sweep(MODEL, *DATA, shots=1, n_copies=2, noise=[0, 0.01, 0.6], repeats=1)
+    assert table["no_signal"].tolist() == [False, False, True]
+
+
 def test_many_classes_and_processes():
     x, y, _ = blobs(60, 2, 3)
     serial, parallel = (
@@ -61,7 +83,7 @@ def test_many_classes_and_processes():
         for jobs in (1, 2)
     )
     pd.testing.assert_frame_equal(serial, parallel)
-    assert serial["expected_agreement"].isna().all()
+    assert np.isfinite(serial["shots_needed"]).all()
     assert (serial.query("shots > 1")["agreement"] == 1).all()
     assert serial.query("shots == 1")["agreement"].mean() < 0.8
 
@@ -90,6 +112,14 @@ def test_displays_draw_their_data_on_the_callers_axes():
 def test_the_bound_takes_copies_as_the_sweep_does(given, drawn):
     display = hq.BoundDisplay.from_estimator(hq.HelstromClassifier(), X, Y, n_copies=given)
     assert display.n_copies.tolist() == drawn
+
+
+def test_the_bound_of_many_classes_is_the_best_of_any_measurement():
+    x, y, _ = blobs(60, 2, 3)
+    pipeline = make_pipeline(MinMaxScaler(), hq.HelstromClassifier())
+    [bound] = hq.BoundDisplay.from_estimator(pipeline, x, y, n_copies=1).bounds
+    model = pipeline.fit(x, y)[-1]
+    assert bound == model.helstrom_bound_ > model.success_probability_
 
 
 def test_displays_look_inside_pipelines_and_searches():

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from ...estimators.validation import distinct_values
 from ...maths.linalg import eigvalsh
 from ...maths.measurements.measurement import NULL_TOLERANCE
+from ..twins import split_pipeline
 from .base import Display, measuring_step, plain
 
 if TYPE_CHECKING:
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class CentroidDisplay:
-    """The real part of each centroid, and for two classes the observable's non-zero spectrum.
+    """Each centroid, and for two classes the observable's non-zero spectrum.
 
-    After `plot` it has `axes_` and `figure_`.
+    A complex centroid shows its imaginary part above the diagonal, and its real part elsewhere.
+    It is Hermitian, so nothing is lost. After `plot` it has `axes_` and `figure_`.
     """
 
     centroids: np.ndarray
@@ -48,9 +50,14 @@ class CentroidDisplay:
         if len(axes) != count:
             raise ValueError(f"This display needs {count} axes, not {len(axes)}.")
         self.axes_, self.figure_ = axes, axes[0].figure
-        largest = np.abs(self.centroids.real).max()
-        for ax, rho, label in zip(axes, self.centroids, self.classes, strict=False):
-            image = ax.imshow(rho.real, cmap="RdBu_r", vmin=-largest, vmax=largest)
+        pictures = self.centroids.real
+        if is_complex := np.abs(self.centroids.imag).max() > NULL_TOLERANCE:
+            pictures = np.tril(pictures) + np.triu(self.centroids.imag, 1)
+        largest = np.abs(pictures).max()
+        for ax, picture, label in zip(axes, pictures, self.classes, strict=False):
+            if is_complex:
+                ax.set_xlabel("Real below the diagonal, imaginary above")
+            image = ax.imshow(picture, cmap="RdBu_r", vmin=-largest, vmax=largest)
             ax.set_title(f"Centroid of class {plain(label)}")
             ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         self.figure_.colorbar(image, ax=axes[len(self.centroids) - 1])
@@ -66,7 +73,7 @@ class CentroidDisplay:
 
 @dataclass(eq=False)
 class BoundDisplay(Display):
-    """The Helstrom bound against copies, or for more classes the success probability."""
+    """The Helstrom bound against copies, for any number of classes."""
 
     n_copies: np.ndarray
     bounds: np.ndarray
@@ -82,14 +89,11 @@ class BoundDisplay(Display):
         n_copies: int | Iterable[int] = (1, 2, 3, 4),
         ax: "Axes | None" = None,
     ) -> Self:
-        """Fit a clone of `estimator` for each number of copies, and draw the bounds."""
+        """Fit a clone of a classifier or pipeline for each number of copies, and draw."""
         copies = np.sort(distinct_values("n_copies", n_copies))
-        two = len(np.unique(np.asarray(y))) == 2
-        attribute = "helstrom_bound_" if two else "success_probability_"
-        bounds = [
-            getattr(clone(estimator).set_params(n_copies=n).fit(X, y), attribute) for n in copies
-        ]
-        return cls(copies, np.array(bounds), cls.name if two else "Success probability").plot(ax)
+        estimator, X, _ = split_pipeline(estimator, X, y, None)
+        bounds = [clone(estimator).set_params(n_copies=n).fit(X, y).helstrom_bound_ for n in copies]
+        return cls(copies, np.array(bounds)).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
         ax.plot(self.n_copies, self.bounds, "o-", markersize=4, label=self.name)
