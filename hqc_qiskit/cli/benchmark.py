@@ -5,7 +5,13 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .options import add_common_options, add_parallel_options, whole_number
+from .options import (
+    add_column_options,
+    add_common_options,
+    add_parallel_options,
+    read_dataset,
+    whole_number,
+)
 
 if TYPE_CHECKING:
     from ..studies.paper import BenchmarkResult
@@ -36,12 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--datasets", nargs="+", metavar="DATA", help="names or files (default: the paper's 14)"
     )
-    parser.add_argument("--target", metavar="COL", help="the label column of those files")
+    add_column_options(parser)
     parser.add_argument(
         "--classifiers", nargs="+", metavar="NAME", help="such as HQC4 GaussianNB (default: all)"
     )
     parser.add_argument(
-        "--simulated", action="store_true", help="add HQC on Aer, where it needs at most 8 qubits"
+        "--simulated", action="store_true", help="add HQC on Aer, with 1 to 4 copies"
     )
     parser.add_argument(
         "--splits", type=whole_number(1), metavar="N", help="80/20 splits (default: 10)"
@@ -59,40 +65,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Run the experiment and print its tables. The status is 1 if every classifier failed."""
-    from ..studies.datasets import load_dataset
     from ..studies.paper.run import default_datasets, run_paper_benchmark
-    from .output import print_json, progress_bar, say
+    from .output import print_json, say
 
-    figure_paths = _figure_paths(args.figures, args.protocol) if args.figures else {}
-    datasets = []
-    for source in args.datasets or default_datasets(args.quick):
-        datasets.append(load_dataset(source, target=args.target, data_dir=args.data_dir))
-        say("\n  ".join([datasets[-1].describe(), *datasets[-1].notes]), stderr=True)
-
-    with progress_bar("Classifiers on data sets") as progress:
-        result = run_paper_benchmark(
-            args.protocol,
-            datasets=datasets,
-            classifiers=args.classifiers,
-            simulated=args.simulated,
-            quick=args.quick,
-            n_splits=args.splits,
-            seed=args.seed,
-            results_file=args.results,
-            n_jobs=args.jobs,
-            scheduler=args.scheduler,
-            progress=progress,
-        )
+    paths = figure_paths(args.figures, args.protocol) if args.figures else {}
+    sources = args.datasets or default_datasets(args.quick)
+    result = run_paper_benchmark(
+        args.protocol,
+        datasets=[read_dataset(source, args, stderr=True) for source in sources],
+        classifiers=args.classifiers,
+        simulated=args.simulated,
+        quick=args.quick,
+        n_splits=args.splits,
+        seed=args.seed,
+        results_file=args.results,
+        n_jobs=args.jobs,
+        scheduler=args.scheduler,
+    )
     if args.json:
         print_json(result.to_dict())
     else:
         _print_tables(result)
-    _save_figures(result, figure_paths)
-    say(f"Saved {', '.join([args.results, *figure_paths.values()])}", stderr=True)
+    save_figures(result, paths)
+    say(f"Saved {', '.join([args.results, *paths.values()])}", stderr=True)
     return int(len(result.unfinished) == len(result.records))
 
 
-def _figure_paths(folder: str, protocol: str) -> dict[str, str]:
+def figure_paths(folder: str, protocol: str) -> dict[str, str]:
+    """Make the folder, and return where each figure goes in it."""
     from .output import check_figure_path
 
     try:
@@ -105,7 +105,7 @@ def _figure_paths(folder: str, protocol: str) -> dict[str, str]:
     return paths
 
 
-def _save_figures(result: "BenchmarkResult", paths: dict[str, str]) -> None:
+def save_figures(result: "BenchmarkResult", paths: dict[str, str]) -> None:
     from ..studies.paper.figures import figure_size
     from .output import save_figure
 

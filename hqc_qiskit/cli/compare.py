@@ -1,91 +1,83 @@
 """`hqc-qiskit compare`: simulated against exact HQC."""
 
 import argparse
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from .options import whole_number
-from .simulation import (
-    add_simulation_options,
-    device_of,
-    estimator_of,
-    has_small_measurement,
-    prepare,
-)
+from ..progress import counted, step
+from .model import device_of
+from .options import DEFAULT_SHOTS, whole_number
+from .simulation import Job, add_simulation_options, prepare
 
 if TYPE_CHECKING:
-    from ..circuits.apparatus import Resources
     from ..studies.report import CrossCheckReport
-
-_RESOURCES = {
-    "qubits": "Circuit: qubits",
-    "two_qubit_gates": "Circuit: two-qubit gates",
-    "depth": "Circuit: depth",
-    "method": "Circuit: construction",
-}
+    from .columns import Column
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's options."""
     add_simulation_options(parser, many_noises=False)
     parser.add_argument(
-        "--shots", type=whole_number(1), default=1024, metavar="N", help="per row (default: 1024)"
+        "--shots",
+        type=whole_number(1),
+        default=DEFAULT_SHOTS,
+        metavar="N",
+        help="per row (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--splits",
+        type=whole_number(1),
+        default=1,
+        metavar="N",
+        help="give means and their spread over this many splits",
     )
     parser.add_argument(
         "--resources", action="store_true", help="count the gates also where compiling is slow"
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    """Cross-check each number of copies. The status is 1 if a check fails."""
-    from ..studies.crosscheck import cross_check
-    from .output import print_json, progress_bar
+def _run_columns(job: Job) -> "list[Column]":
+    from .columns import Column, run_check
 
-    job, device = prepare(args), device_of(args, args.noise)
-    reports, sizes = {}, {}
-    with progress_bar("Simulating") as progress:
-        # The largest goes first, so that one too large is refused before any other work.
-        for done, n in enumerate(sorted(job.copies, reverse=True)):
-            progress(done, len(job.copies))
-            model = estimator_of(args, n_copies=n, shots=args.shots, device=device)
-            reports[n] = cross_check(model, *job.data)
+    args, device = job.args, device_of(job.args, job.strength)
+    columns: dict[int, Column] = {}
+    for number in counted("Splits", range(args.splits)) if args.splits > 1 else [0]:
+        split = job.split(number)
+        has_gates = device is not None or split.params.get("max_gates") is not None
+        for position, n in enumerate(split.copies):
             # Ideal simulation needs no gates, so they are counted only where that is quick.
-            small = has_small_measurement(job.summary["features"], len(reports[n].classes), n)
-            counted = device or args.resources or small
-            sizes[n] = reports[n].estimator.resources() if counted else None
-    ordered = [(reports[n], sizes[n]) for n in job.copies]
-    passed = all(report.passed for report in reports.values())
+            wanted = has_gates or args.resources or job.shape(split.params).is_small(n)
+            with step(f"Checking n = {n}"):
+                run = run_check(split, n, device, args.shots, count_gates=wanted and number == 0)
+            columns.setdefault(position, Column()).runs.append(run)
+    return list(columns.values())
+
+
+def run(args: argparse.Namespace) -> int:
+    """Cross-check each number of copies. The status is 1 if a check fails.
+
+    Copies that could not be simulated are an error, after the output, if the user named them or
+    if nothing else ran.
+    """
+    from .compare_table import print_columns
+    from .output import print_json
+
+    job = prepare(args, args.noise, args.shots)
+    columns = _run_columns(job)
+    if not any(run.figures for column in columns for run in column.runs):
+        raise ValueError(columns[0].reason)
+    failed = any(column.failures for column in columns)
+    refused = [column for column in columns if column.reason]
+    incomplete = bool(refused and (args.copies or len(refused) == len(columns)))
     if args.json:
-        results = [
-            report.to_dict() | {"resources": size and asdict(size)} for report, size in ordered
-        ]
-        print_json(job.summary | {"passed": passed, "results": results})
+        results = [column.to_dict() for column in columns]
+        print_json(job.summary() | {"passed": not (failed or incomplete), "results": results})
     else:
-        _print(ordered)
-    if args.plot:
-        _plot([report for report, _ in ordered], args.plot)
-    return int(not passed)
-
-
-def _print(results: "list[tuple[CrossCheckReport, Resources | None]]") -> None:
-    from .output import print_table, say
-
-    reports = [report for report, _ in results]
-    say(f"{reports[0].shots:,} shots a row. {reports[0].provenance()}")
-    rows = [
-        [
-            lines[0].label,
-            *(("FAILED " if line.passed is False else "") + line.value for line in lines),
-        ]
-        for lines in zip(*(report.lines() for report in reports), strict=True)
-    ]
-    for name, label in _RESOURCES.items():
-        rows.append([label, *(str(getattr(size, name, "-")) for _, size in results)])
-    print_table(["Copies", *(str(report.n_copies) for report in reports)], rows)
-    if not all(size for _, size in results):
-        say("Larger circuits are slow to compile. --resources counts their gates too.")
-    failed = [f"n = {r.n_copies} ({', '.join(r.failures)})" for r in reports if not r.passed]
-    say(f"Cross-check FAILED for {'; '.join(failed)}." if failed else "Cross-check passed.")
+        print_columns(columns)
+    if args.plot and (reports := [column.reports[0] for column in columns if column.reports]):
+        _plot(reports, args.plot)
+    if incomplete and not failed:
+        raise ValueError(f"n = {refused[0].name} was not simulated. {refused[0].reason}")
+    return int(failed)
 
 
 def _plot(reports: "list[CrossCheckReport]", path: str) -> None:

@@ -5,9 +5,12 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 
-from ..errors import SimulationError
+from ..progress import shown
 from . import benchmark, compare, shots
+from .refusals import EXPECTED_ERRORS, one_line
+from .supervisor import INTERRUPTED, supervise
 
 _COMMANDS = {
     "compare": (compare, "cross-check simulated against exact HQC"),
@@ -31,23 +34,35 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. The status is 1 for a failed check, 2 for an error and 130 for Ctrl-C."""
+def _run(args: argparse.Namespace) -> int:
+    from .output import say
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows, for one, cannot carry every label.
         sys.stdout.reconfigure(errors="backslashreplace")
-    args = build_parser().parse_args(arguments)
     try:
-        return args.run(args)
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
+        with shown():
+            status = args.run(args)
+        sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone, so the flush at exit must not try again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (ValueError, OSError, MemoryError, SimulationError) as error:
-        from .output import say
-
-        say(f"hqc-qiskit: error: {' '.join(str(error).split())}", stderr=True)
+    except EXPECTED_ERRORS as error:
+        say(f"hqc-qiskit: error: {one_line(error)}", stderr=True)
         return 2
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 1 for a failed check, 2 for an error and 130 for Ctrl-C.
+
+    The process's own command line runs in a child. Given `arguments` run in the caller's process.
+    """
+    command = partial(_run, build_parser().parse_args(arguments))
+    try:
+        return supervise(command) if arguments is None else command()
+    except KeyboardInterrupt:
+        # A terminal may be in the middle of a line of progress.
+        print("\n" * sys.stderr.isatty() + "Interrupted.", file=sys.stderr)
+        return INTERRUPTED

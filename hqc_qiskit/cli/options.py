@@ -1,7 +1,13 @@
-"""Options that several commands share. Only the standard library is imported here."""
+"""Options that several commands share. Defining them needs only the standard library."""
 
 import argparse
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..studies.datasets import Dataset
+
+DEFAULT_SHOTS = 1024
 
 
 def whole_number(least: int) -> Callable[[str], int]:
@@ -13,6 +19,33 @@ def whole_number(least: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def probability(text: str) -> float:
+    """An argument type for numbers from 0 to 1."""
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no probability from 0 to 1")
+    return float(text)
+
+
+def add_column_options(parser: argparse.ArgumentParser) -> None:
+    """Add `--target` and `--drop`."""
+    parser.add_argument(
+        "--target", metavar="COL", help="a file's label column: its name, or its number from 1"
+    )
+    parser.add_argument(
+        "--drop", action="append", metavar="COL", help="leave out this column; may be repeated"
+    )
+
+
+def read_dataset(source: str, args: argparse.Namespace, *, stderr: bool) -> "Dataset":
+    """Load the data as the options ask, and say what was read."""
+    from ..studies.datasets import load_dataset
+    from .output import say
+
+    dataset = load_dataset(source, target=args.target, drop=args.drop, data_dir=args.data_dir)
+    say("\n  ".join([dataset.describe(), *dataset.notes]), stderr=stderr)
+    return dataset
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:

@@ -1,19 +1,25 @@
 """What the commands print and save. Users' text always stays plain text."""
 
+import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import Progress
 from rich.table import Table
 
 from ..atomic import atomic_path, check_writable
+from ..progress import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+NO_SIGNAL = (
+    "the noise leaves no signal, and the labels are little better than chance. "
+    "Try --tune, or fewer --copies, --components or --max-gates."
+)
 
 
 def _console(stderr: bool = False) -> Console:
@@ -22,8 +28,14 @@ def _console(stderr: bool = False) -> Console:
 
 def say(text: str, *, stderr: bool = False) -> None:
     """Print a line as it is, but for control characters, which are spelled out."""
-    plain = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    plain = "\n".join(map(printable, text.split("\n")))
     _console(stderr).print(plain, soft_wrap=True)
+
+
+def with_spread(mean: float, spread: float = math.nan) -> str:
+    """A table's cell. Either figure may be NaN."""
+    text = "-" if math.isnan(mean) else f"{mean:.3f}"
+    return text if math.isnan(spread) else f"{text} ± {spread:.3f}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -45,13 +57,8 @@ def print_json(result: Any) -> None:
     print(json.dumps(json.loads(lenient, parse_constant=lambda _: None), indent=2))
 
 
-@contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield `update(done, total)`, which moves a bar on standard error if that is a terminal."""
-    console = _console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(description, total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
+def _format_of(path: str) -> str:
+    return path.rpartition(".")[2].lower()
 
 
 def check_figure_path(path: str) -> None:
@@ -61,7 +68,7 @@ def check_figure_path(path: str) -> None:
     check_writable(path)
     # PGF needs a TeX installation, which would also read users' labels as TeX.
     formats = FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"}
-    if path.rpartition(".")[2].lower() not in formats:
+    if _format_of(path) not in formats:
         raise ValueError(
             f"Cannot save a figure as {path}: use an ending such as .png, .svg or .pdf."
         )
@@ -69,5 +76,8 @@ def check_figure_path(path: str) -> None:
 
 def save_figure(figure: "Figure", path: str) -> None:
     """Save a figure, whole or not at all."""
+    # Drawing is the slow part, and a process that is killed in it must leave no scratch file.
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format=_format_of(path), dpi=130)
     with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=130)
+        scratch.write_bytes(drawn.getvalue())

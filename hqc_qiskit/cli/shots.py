@@ -7,8 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .options import add_parallel_options, whole_number
-from .simulation import add_simulation_options, device_of, estimator_of, prepare, probability
+from .model import device_of
+from .options import DEFAULT_SHOTS, add_parallel_options, probability, whole_number
+from .refusals import REFUSALS, one_line
+from .simulation import Split, add_simulation_options, prepare
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,41 +37,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_parallel_options(parser)
 
 
+def _sweep(args: argparse.Namespace, split: Split) -> "tuple[pd.DataFrame, dict[int, str]]":
+    """The sweep over the copies that can be simulated, and the reason for each of the others."""
+    from ..estimators.simulated import AerHelstromClassifier
+    from ..studies import sweep
+
+    device = None if args.noise else device_of(args, None)
+    run = partial(
+        sweep.shot_sweep,
+        AerHelstromClassifier(device=device, **split.params),
+        *split.data,
+        shots=sorted(args.shots or sweep.DEFAULT_SHOTS),
+        noise=args.noise,
+        noise_model=partial(device_of, args),
+        repeats=args.repeats,
+        agreement=args.agreement,
+        n_jobs=args.jobs,
+        scheduler=args.scheduler,
+    )
+    copies = list(split.copies)
+    refused: dict[int, str] = {}
+    while len(copies) > 1:
+        try:
+            return run(n_copies=copies), refused
+        except REFUSALS as error:
+            # Every limit grows with the copies, and a sweep starts with the most.
+            refused[max(copies)] = one_line(error)
+            copies.remove(max(copies))
+    return run(n_copies=copies), refused
+
+
 def run(args: argparse.Namespace) -> int:
-    """Run the sweep, print it and save its figure."""
+    """Run the sweep, print it and save its figure.
+
+    Copies that could not be simulated are an error, after the output, if the user named them.
+    """
     from matplotlib.figure import Figure
 
     from ..studies.plots.shots import ShotSweepDisplay
-    from ..studies.sweep import DEFAULT_SHOTS, shot_sweep
-    from .output import print_json, progress_bar, save_figure, say
+    from .output import print_json, save_figure, say
 
     args.plot = args.plot or _unused_name()
-    job = prepare(args)
-    with progress_bar("Simulating") as progress:
-        sweep = shot_sweep(
-            estimator_of(args, device=None if args.noise else device_of(args, None)),
-            *job.data,
-            shots=sorted(args.shots or DEFAULT_SHOTS),
-            n_copies=job.copies,
-            noise=args.noise,
-            noise_model=partial(device_of, args),
-            repeats=args.repeats,
-            agreement=args.agreement,
-            n_jobs=args.jobs,
-            scheduler=args.scheduler,
-            progress=progress,
-        )
+    job = prepare(args, max(args.noise or [0.0]), DEFAULT_SHOTS)
+    split = job.split()
+    sweep, refused = _sweep(args, split)
     settings = sweep.groupby(["n_copies", "noise"], dropna=False, sort=False)
-    results = [_summarise(table, args.agreement) for _, table in settings]
+    results = [_summarise(table) for _, table in settings]
+    missing = [f"n = {n} was not simulated. {reason}" for n, reason in sorted(refused.items())]
     if args.json:
-        print_json(job.summary | {"agreement": args.agreement, "results": results})
+        skipped = [{"n_copies": n, "reason": reason} for n, reason in sorted(refused.items())]
+        own = {"agreement": args.agreement, "parameters": split.params, "results": results}
+        print_json(job.summary() | own | {"not_simulated": skipped})
     else:
         for result in results:
             _print(result, args.agreement)
+        for line in missing:
+            say(line)
     figure = Figure(layout="constrained")
     ShotSweepDisplay.from_sweep(sweep, ax=figure.subplots())
     save_figure(figure, args.plot)
     say(f"Saved {args.plot}", stderr=True)
+    if missing and args.copies:
+        raise ValueError(missing[0])
     return 0
 
 
@@ -79,30 +108,26 @@ def _unused_name() -> str:
     return next(name for name in names if not Path(name).exists())
 
 
-def _summarise(table: "pd.DataFrame", agreement: float) -> dict[str, Any]:
+def _summarise(table: "pd.DataFrame") -> dict[str, Any]:
     first, by_shots = table.iloc[0], table.groupby("shots")
     means = by_shots.mean().filter(regex="^(accuracy|balanced|agreement|expected)")
     means.insert(2, "balanced_accuracy_std", by_shots["balanced_accuracy"].std())
-    needed, closed_form = first["shots_needed"], not math.isnan(first["shots_needed"])
-    if not closed_form:
-        needed = min(means.index[means["agreement"] >= agreement], default=math.inf)
+    needed = first["shots_needed"]
     return {
         "n_copies": int(first["n_copies"]),
         "noise": first["noise"],
         "exact_balanced_accuracy": first["exact_balanced_accuracy"],
         "shots_needed": int(needed) if math.isfinite(needed) else None,
-        "closed_form": closed_form,
+        "no_signal": bool(first["no_signal"]),
         "by_shots": means.reset_index().to_dict("records"),
     }
 
 
 def _print(result: dict[str, Any], agreement: float) -> None:
-    from .output import print_table, say
+    from .output import NO_SIGNAL, print_table, say, with_spread
 
     def cell(row: dict[str, float], name: str) -> str:
-        spread = row.get(f"{name}_std", math.nan)
-        text = "-" if math.isnan(row[name]) else f"{row[name]:.3f}"
-        return text if math.isnan(spread) else f"{text} ± {spread:.3f}"
+        return with_spread(row[name], row.get(f"{name}_std", math.nan))
 
     noise = f", noise {result['noise']:g}" if result["noise"] > 0 else ""
     exact = result["exact_balanced_accuracy"]
@@ -113,10 +138,9 @@ def _print(result: dict[str, Any], agreement: float) -> None:
         ([f"{row['shots']:,}", *(cell(row, name) for name in names)] for row in result["by_shots"]),
     )
     goal = f"{100 * agreement:g}% agreement with exact HQC"
-    among = "" if result["closed_form"] else ", among those tried"
     if result["shots_needed"]:
-        say(f"Shots needed for {goal}{among}: {result['shots_needed']:,}")
-    elif result["closed_form"]:
-        say(f"No number of shots gives {goal}: too many rows are tied or moved by noise.")
+        say(f"Shots needed for {goal}: {result['shots_needed']:,}")
     else:
-        say(f"No number of shots gives {goal}{among}.")
+        say(f"No number of shots gives {goal}: too many rows are tied or moved by noise.")
+    if result["no_signal"]:
+        say(f"For n = {result['n_copies']} {NO_SIGNAL}")

@@ -1,39 +1,30 @@
-"""What `compare` and `shots` share: the data, its split, the copies and the device."""
+"""What `compare` and `shots` share: the data, its splits, and the classifier for each."""
 
 import argparse
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .options import add_common_options, whole_number
+from .model import (
+    add_model_options,
+    add_noise_options,
+    check_model_options,
+    device_of,
+    given_parameters,
+)
+from .options import add_column_options, add_common_options, read_dataset
 
 if TYPE_CHECKING:
-    from ..estimators.simulated import AerHelstromClassifier
-
-_DEFAULT_COPIES = (1, 2, 3)
-_QUBIT_BUDGET = 8
-# Symmetric dimensions, for each class after the first. More take hundreds or thousands of gates.
-_SMALL_MEASUREMENT = 40
-_SCALINGS: dict[str, bool | str] = {
-    "true": True,
-    "false": False,
-    "whiten": "whiten",
-    "compress": "compress",
-}
+    from ..studies.datasets import Dataset
+    from .sizing import Plan, Shape
 
 
-class Job(NamedTuple):
-    """X, y, X_test and y_test, the numbers of copies, and an account of them for `--json`."""
+class Split(NamedTuple):
+    """X, y, X_test and y_test, and the classifier to run on them, without device and shots."""
 
     data: tuple[Any, Any, Any, Any]
     copies: list[int]
-    summary: dict[str, Any]
-
-
-def probability(text: str) -> float:
-    """An argument type for numbers from 0 to 1."""
-    if not 0 <= float(text) <= 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is no probability from 0 to 1")
-    return float(text)
+    params: dict[str, Any]
 
 
 def add_simulation_options(parser: argparse.ArgumentParser, *, many_noises: bool) -> None:
@@ -44,146 +35,92 @@ def add_simulation_options(parser: argparse.ArgumentParser, *, many_noises: bool
         metavar="DATA",
         help="a built-in name, a PMLB name or a file (default: %(default)s)",
     )
-    parser.add_argument("--target", metavar="COL", help="the file's label column")
-    parser.add_argument(
-        "--copies",
-        nargs="+",
-        type=whole_number(1),
-        metavar="N",
-        help=f"default: those of 1, 2 and 3 that need at most {_QUBIT_BUDGET} qubits, or else 1",
-    )
+    add_column_options(parser)
     parser.add_argument("--plot", metavar="FILE", help="save a figure as .png, .svg or .pdf")
     add_common_options(parser)
-    model = parser.add_argument_group("the classifier, as in best_params_")
-    model.add_argument(
-        "--rescale",
-        nargs="+",
-        type=float,
-        default=[1.0],
-        metavar="T",
-        help="one factor for the rows, or one for each feature",
-    )
-    model.add_argument("--standardize", type=str.lower, choices=_SCALINGS, default="true")
-    model.add_argument(
-        "--encoding", choices=["stereographic", "amplitude", "informative"], default="stereographic"
-    )
-    model.add_argument("--measurement", choices=["auto", "helstrom", "pretty-good"], default="auto")
-    noise = parser.add_argument_group("noise")
-    noise.add_argument(
-        "--noise",
-        type=probability,
-        nargs="+" if many_noises else None,
-        metavar="P",
-        help="depolarising noise on each CX, and a tenth of it on one-qubit gates",
-    )
-    noise.add_argument(
-        "--readout-error",
-        type=probability,
-        default=0.0,
-        metavar="P",
-        help="chance to misread a bit",
-    )
-    noise.add_argument("--device", metavar="NAME", help="a fake IBM device, such as manila")
-    noise.add_argument("--mitigate", action="store_true", help="undo readout error")
-    noise.add_argument(
-        "--fit-shots",
-        type=whole_number(2),
-        metavar="N",
-        help="train by tomography, N shots a class",
-    )
-    noise.add_argument("--synthesis", choices=["auto", "short", "generic"], default="auto")
+    add_model_options(parser)
+    add_noise_options(parser, many_noises=many_noises)
 
 
-def has_small_measurement(n_features: int, n_classes: int, n_copies: int) -> bool:
-    """Whether the measurement is quick to compile, and to simulate gate by gate."""
-    from ..maths.bases.symmetric import symmetric_dimension
+@dataclass(frozen=True)
+class Job:
+    """A command's options and data. What it chooses suits the gate noise `strength` and `shots`."""
 
-    return symmetric_dimension(n_features + 1, n_copies) * (n_classes - 1) <= _SMALL_MEASUREMENT
+    args: argparse.Namespace
+    dataset: "Dataset"
+    strength: float | None
+    shots: int
+
+    @property
+    def classes(self) -> list[Any]:
+        return sorted(set(self.dataset.y.tolist()))
+
+    def shape(self, params: dict[str, Any]) -> "Shape":
+        from .sizing import Shape
+
+        features = params.get("n_components") or self.dataset.X.shape[1]
+        return Shape(features, len(self.classes), params.get("measurement", "auto"))
+
+    def summary(self) -> dict[str, Any]:
+        """An account of the data, for `--json`."""
+        return {
+            "data": self.dataset.name,
+            "rows": len(self.dataset.y),
+            "features": self.dataset.X.shape[1],
+            "classes": self.classes,
+            "notes": self.dataset.notes,
+            "seed": self.args.seed,
+        }
+
+    def split(self, number: int = 0) -> Split:
+        """Hold out a fifth of each class, choose what the options leave open, and say so."""
+        from ..studies.twins import split_by_class
+        from .output import say
+        from .sizing import plan_sizes
+
+        args, X, y = self.args, self.dataset.X, self.dataset.y
+        given, seed = given_parameters(args), args.seed + number
+        train, test = split_by_class(y, seed)
+        if number == 0:
+            sizes = f"Training on {len(train):,} rows and testing on {len(test):,}"
+            say(f"{sizes}, seed {seed}.", stderr=args.json)
+        if args.tune:
+            plan = self._tuned(X[train], y[train], seed)
+        else:
+            plan = plan_sizes(args, self.shape(given), self.strength)
+        if plan.reason and (args.tune or number == 0):
+            say(plan.reason, stderr=args.json)
+        params = plan.chosen | given | {"random_state": seed}
+        data = X[train], y[train], X[test], y[test]
+        return Split(data, list(dict.fromkeys(plan.copies)), params)
+
+    def _tuned(self, X: Any, y: Any, seed: int) -> "Plan":
+        from ..estimators.tuning.classifier import HelstromClassifierCV
+        from .sizing import Plan
+
+        search = HelstromClassifierCV(device=device_of(self.args, self.strength), shots=self.shots)
+        best = dict(search.fit(X, y).best_params_)
+        listed = ", ".join(f"{name}={_brief(value)}" for name, value in best.items())
+        reason = f"Tuned on the training rows of seed {seed}, for {self.shots:,} shots: {listed}."
+        if self.args.copies or given_parameters(self.args).keys() & best.keys():
+            reason += " The options that you gave take their place."
+        n_copies = best.pop("n_copies", 1)
+        return Plan(self.args.copies or [n_copies], best, reason)
 
 
-def _default_copies(
-    args: argparse.Namespace, n_features: int, n_classes: int
-) -> tuple[list[int], str]:
-    """The numbers of copies to try, and a line that says why."""
-    from ..maths.measurements.kinds import circuit_qubits
-    from ..maths.states.products import register_qubits
-
-    width = register_qubits(n_features + 1)
-    copies = [n for n in _DEFAULT_COPIES if n * width <= _QUBIT_BUDGET]
-    limit = f"up to {_QUBIT_BUDGET} qubits"
-    if args.device or args.noise or args.readout_error:
-        copies = [n for n in copies if has_small_measurement(n_features, n_classes, n)]
-        limit += ", while the circuit stays short"
-    if args.device:
-        room = device_of(args, None).source.num_qubits
-        copies = [
-            n
-            for n in copies
-            if circuit_qubits(n_features + 1, n, n_classes, args.measurement) <= room
-        ]
-        limit += " and fits the device"
-    copies = copies or [1]
-    return copies, (
-        f"Copies: {', '.join(map(str, copies))}. Each takes {width} qubits, and the default "
-        f"adds copies {limit}. --copies chooses others."
-    )
+def _brief(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return f"({', '.join(map(_brief, value))})"
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def prepare(args: argparse.Namespace) -> Job:
-    """Read and split the data, choose the copies, and say so."""
-    from ..studies.datasets import load_dataset
-    from ..studies.twins import split_by_class
-    from .output import check_figure_path, say
+def prepare(args: argparse.Namespace, strength: float | None, shots: int) -> Job:
+    """Check the options, read the data, and say what was read."""
+    from .output import check_figure_path
 
-    if args.device and (args.noise is not None or args.readout_error):
-        raise ValueError("--device brings its own noise. Leave out --noise and --readout-error.")
-    if args.mitigate and not (args.device or args.readout_error):
-        raise ValueError("--mitigate needs --readout-error or --device.")
+    check_model_options(args)
     if args.plot:
         check_figure_path(args.plot)
         if Path(args.plot).resolve() == Path(args.data).resolve():
             raise ValueError(f"--plot would overwrite the data, {args.data}.")
-    dataset = load_dataset(args.data, target=args.target, data_dir=args.data_dir)
-    train, test = split_by_class(dataset.y, args.seed)
-    classes = sorted(set(dataset.y.tolist()))
-    lines = [dataset.describe(), *(f"  {note}" for note in dataset.notes)]
-    lines.append(f"Training on {len(train):,} rows and testing on {len(test):,}, seed {args.seed}.")
-    if not (copies := args.copies):
-        copies, reason = _default_copies(args, dataset.X.shape[1], len(classes))
-        lines.append(reason)
-    say("\n".join(lines), stderr=args.json)
-    summary = {
-        "data": dataset.name,
-        "rows": len(dataset.y),
-        "features": dataset.X.shape[1],
-        "classes": classes,
-        "notes": dataset.notes,
-        "seed": args.seed,
-    }
-    data = dataset.X[train], dataset.y[train], dataset.X[test], dataset.y[test]
-    return Job(data, list(dict.fromkeys(copies)), summary)
-
-
-def device_of(args: argparse.Namespace, strength: float | None) -> Any:
-    """The device that the options describe, at this strength of gate noise."""
-    from ..circuits.devices.device import Device, depolarizing_noise, fake_backend
-
-    if args.device:
-        return Device(fake_backend(args.device), mitigate_readout=args.mitigate)
-    model = depolarizing_noise(strength or 0.0, readout=args.readout_error)
-    return model and Device(model, mitigate_readout=args.mitigate)
-
-
-def estimator_of(args: argparse.Namespace, **params: Any) -> "AerHelstromClassifier":
-    from ..estimators.simulated import AerHelstromClassifier
-
-    return AerHelstromClassifier(
-        rescale=args.rescale if len(args.rescale) > 1 else args.rescale[0],
-        standardize=_SCALINGS[args.standardize],
-        measurement=args.measurement,
-        encoding=args.encoding,
-        fit_shots=args.fit_shots,
-        synthesis=args.synthesis,
-        random_state=args.seed,
-        **params,
-    )
+    return Job(args, read_dataset(args.data, args, stderr=args.json), strength, shots)

@@ -47,6 +47,15 @@ def test_a_file_gives_tables_and_figures(capsys, tmp_path):
     assert names == ["nested-biclusters.png", "nested-deviation.png", "nested-wins.png"]
 
 
+def test_columns_are_chosen_and_dropped_by_name_or_number(capsys):
+    moons = load_dataset("moons")
+    pd.DataFrame(moons.X, columns=["a", "b"]).assign(kind=moons.y, leak=moons.y).to_csv(
+        "leaky.csv", index=False
+    )
+    assert run(*SMALL, "--datasets", "leaky.csv", "--target", "3", "--drop", "leak") == 0
+    assert "2 features, 2 classes in 'kind'" in capsys.readouterr().err
+
+
 def test_the_status_is_one_when_nothing_finished(capsys):
     pd.DataFrame({"a": 1.0, "y": [0, 1] * 10}).to_csv("flat.csv")
     assert run("--datasets", "flat.csv", "--classifiers", "NearestCentroid", "--figures", ".") == 1

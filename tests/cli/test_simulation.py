@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -31,16 +33,16 @@ def test_the_main_job_runs_with_no_arguments():
     command = [sys.executable, "-m", "hqc_qiskit", "compare"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "569 rows, 30 features, 2 classes" in done.stdout
-    assert "Copies: 1." in done.stdout
+    assert re.search(r"Qubits +5 +10 +15 +20 *\n", done.stdout)
+    assert "not simulated" not in done.stdout
     assert done.stdout.endswith("Cross-check passed.\n")
-    assert done.stderr == ""
 
 
 def test_a_file_with_a_plot(capsys, tmp_path):
     assert main(["compare", "clean.csv", "--target", "KIND", "--plot", "out.svg"]) == 0
     printed = capsys.readouterr().out
     assert "[red]" in printed
-    assert "Copies: 1, 2, 3." in printed
+    assert "Copies: 1, 2, 3, 4," in printed
     assert "Exact probability of class [red]" in (tmp_path / "out.svg").read_text()
 
 
@@ -74,6 +76,96 @@ def test_noise_options(capsys, options):
 def test_default_copies_suit_the_device(capsys, options, copies):
     results = result_of(capsys, "compare", *options.split())["results"]
     assert [result["n_copies"] for result in results] == copies
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen"),
+    [
+        ("--device manila", "--components 15 --copies 1 --max-gates 12"),
+        ("--noise 0.05", "--components 7 --copies 1 --max-gates 4"),
+        ("--noise 0.05 --copies 2 --max-gates 3", "--components 3."),
+    ],
+)
+def test_wide_data_keeps_its_signal_under_noise(capsys, options, chosen):
+    assert main(["compare", "--json", *options.split()]) == 0
+    output = capsys.readouterr()
+    [result] = json.loads(output.out)["results"]
+    assert f"Chosen for this noise: {chosen}" in output.err
+    assert result["departure"]["contrast"] > 0.5
+    assert result["simulated_balanced_accuracy"] > 0.85
+
+
+@pytest.mark.parametrize(("command", "start"), [("compare", "passed, but for"), ("shots", "For")])
+def test_a_chosen_circuit_runs_and_is_said_to_leave_no_signal(capsys, command, start):
+    assert main([command, "moons", "--copies", "1", "3", "--noise", "0.15"]) == 0
+    assert f"{start} n = 3 the noise leaves no signal" in capsys.readouterr().out
+
+
+def test_a_device_shows_its_qubits_and_duration(capsys):
+    assert main(["compare", "moons", "--copies", "1", "--device", "manila"]) == 0
+    printed = capsys.readouterr().out
+    assert re.search(r"physical qubits +\d \d *\n.*duration of a shot +[\d.]+ µs", printed)
+
+
+def test_a_column_that_cannot_run_keeps_its_exact_figures(capsys):
+    arguments = ["compare", "moons", "--copies", "3", "1", "--device", "manila"]
+    ideal = result_of(capsys, "compare", "moons", "--copies", "3")["results"][0]
+    assert main([*arguments, "--json"]) == 2
+    result = json.loads(capsys.readouterr().out)
+    refused, checked = result["results"]
+    assert (result["passed"], refused["passed"], checked["passed"]) == (False, None, True)
+    assert "device has 5" in refused["reason"]
+    for name in ("helstrom_bound", "exact_balanced_accuracy"):
+        assert refused[name] == pytest.approx(ideal[name])
+    assert main(arguments) == 2
+    printed = capsys.readouterr().out
+    assert re.search(rf"Helstrom bound +{ideal['helstrom_bound']:.4f} +0\.\d+", printed)
+    assert printed.endswith("Cross-check passed for n = 1.\n")
+
+
+@pytest.mark.parametrize("command", ["compare", "shots"])
+def test_only_copies_that_were_named_must_all_run(capsys, monkeypatch, command):
+    def refuse(task, runner):
+        if task.registers.n_copies > 2:
+            raise MemoryError("Too large.")
+
+    monkeypatch.setattr("hqc_qiskit.circuits.training.fit.require_room", refuse)
+    for copies, status in [([], 0), (["--copies", "3", "1"], 2)]:
+        assert main([command, "clean.csv", *copies]) == status
+        printed = capsys.readouterr().out
+        assert "n = 3 was not simulated. Too large." in printed
+        assert "n = 1" in printed
+
+
+def test_splits_average_the_runs_of_consecutive_seeds(capsys):
+    arguments = ["compare", "clean.csv", "--copies", "1"]
+    single = [result_of(capsys, *arguments, "--seed", seed)["results"][0] for seed in "456"]
+    [result] = result_of(capsys, *arguments, "--seed", "4", "--splits", "3")["results"]
+    bounds = [run["helstrom_bound"] for run in single]
+    assert len(set(bounds)) == 3
+    assert result["mean"]["helstrom_bound"] == pytest.approx(np.mean(bounds))
+    assert result["std"]["helstrom_bound"] == pytest.approx(np.std(bounds, ddof=1))
+    assert main([*arguments, "--seed", "4", "--splits", "3"]) == 0
+    printed = capsys.readouterr().out
+    assert f"{np.mean(bounds):.3f} ± {np.std(bounds, ddof=1):.3f}" in printed
+    assert "3 of 3" in printed
+
+
+def test_columns_are_chosen_and_dropped_by_name_or_number(capsys):
+    pd.read_csv("clean.csv").assign(c=0.5, d=1.5).to_csv("more.csv", index=False)
+    clean = result_of(capsys, "shots", "clean.csv", "--copies", "1")
+    options = ["--copies", "1", "--target", "3", "--drop", "c", "--drop", "5"]
+    assert result_of(capsys, "shots", "more.csv", *options)["results"] == clean["results"]
+
+
+def test_the_new_parameters_reach_the_classifier(capsys):
+    options = "iris --copies 1 --components 3 --measurement margin --margin 0.3"
+    [result] = result_of(capsys, "compare", *options.split())["results"]
+    data = hq.load_dataset("iris")
+    train, _ = split_by_class(data.y, 0)
+    model = hq.HelstromClassifier(n_components=3, measurement="margin", margin=0.3)
+    model.fit(data.X[train], data.y[train])
+    assert result["success_probability"] == pytest.approx(model.success_probability_)
 
 
 def test_tuned_parameters_reach_the_classifier(capsys):
@@ -115,6 +207,10 @@ def test_shots_says_how_many_and_keeps_an_earlier_figure(capsys, tmp_path, data)
         (["shots", "--mitigate"], "--readout-error"),
         (["compare", "moons", "--copies", "3", "--device", "manila"], "device has 5"),
         (["compare", "--plot", "a.pgf"], ".png"),
+        (["compare", "--margin", "0.2"], "--measurement margin"),
+        (["compare", "moons", "--components", "3"], "only 2"),
+        (["shots", "moons", "--measurement", "margin", "--margin", "0"], "margin must"),
+        (["compare", "moons", "--drop", "1"], "for files"),
     ],
 )
 def test_an_expected_error_is_one_line(capsys, arguments, cause):
@@ -132,11 +228,11 @@ def test_labels_that_the_output_cannot_encode_are_spelled_out():
 
 
 def test_ctrl_c_ends_cleanly(capsys, monkeypatch, tmp_path):
-    def interrupt(figure, path, **options):
+    def interrupt(path, content):
         path.write_text("half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", interrupt)
+    monkeypatch.setattr("pathlib.Path.write_bytes", interrupt)
     assert main(["shots", "moons", "--copies", "1"]) == 130
     assert capsys.readouterr().err == "Interrupted.\n"
     assert len(list(tmp_path.iterdir())) == 2

@@ -31,7 +31,6 @@ PAPER_SETTINGS: dict[str, Any] = {
     "null_space": "positive",
 }
 INNER_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
-SIMULATED_QUBIT_LIMIT = 8
 
 _EXACT_COPIES = {f"HQC{n}": n for n in (1, 2, 3, 4)}
 _SIMULATED_COPIES = {f"Aer{name}": n for name, n in _EXACT_COPIES.items()}

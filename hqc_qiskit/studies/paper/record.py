@@ -24,7 +24,7 @@ class Record:
     protocol, dataset, classifier : str
     status : {"finished", "failed", "skipped"}
     reason : str
-        Why it failed or was skipped.
+        Why it did not finish. Only release 0.1.0 skipped trials, and its files hold them.
     counts : list of [tn, fp, fn, tp]
         One confusion matrix per split.
     rescales : list of float
@@ -62,13 +62,16 @@ class RecordFile:
                 scratch.write_bytes(header)
 
     def read(self) -> dict[str, Record]:
-        """Return the latest record of each key."""
+        """Return the latest record of each key, in the order in which they were written."""
         if self._stream:
             return {}
         with self.path.open("rb") as file:
             self._check_header(file.readline())
-            records = filter(None, map(_parse_record, file))
-            return {record.key: record for record in records}
+            records: dict[str, Record] = {}
+            for record in filter(None, map(_parse_record, file)):
+                records.pop(record.key, None)
+                records[record.key] = record
+            return records
 
     def append(self, record: Record) -> None:
         """Add a record in a single write, so that several runs can share the file."""

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ...estimators.validation import COUNT, check_parameter, one_of
+from ...progress import shown, step
 from ..datasets import Dataset, load_dataset
 from ..parallel import run_tasks
 from .contenders import (
@@ -58,6 +59,7 @@ def run_paper_benchmark(
     n_jobs: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    verbose: bool = False,
 ) -> BenchmarkResult:
     """Compare HQC with twelve baselines, as in Sergioli, Giuntini and Freytes (2019), section 4.
 
@@ -74,7 +76,7 @@ def run_paper_benchmark(
     extra_classifiers : mapping, optional
         Your own estimators by name. Wrap one in a `Contender` to have its `rescale` chosen.
     simulated : bool, default=False
-        Add `AerHelstromClassifier` with 1 to 4 copies, wherever it needs at most 8 qubits.
+        Add `AerHelstromClassifier` with 1 to 4 copies.
     quick : bool, default=False
         Three built-in sets, two splits, and every fourth value of `rescale`.
     n_splits : int, optional
@@ -92,6 +94,8 @@ def run_paper_benchmark(
         Address of a Dask scheduler, whose workers then do the work.
     progress : callable, optional
         Called as ``progress(done, total)``.
+    verbose : bool, default=False
+        Report on standard error how far the run is, and the time that it will still take.
 
     Returns
     -------
@@ -122,18 +126,24 @@ def run_paper_benchmark(
 
     file = None if results_file is None else RecordFile(results_file)
     records = file.read() if file else {}
-    pending = [t for t in trials if t.key not in records or records[t.key].status == "failed"]
+    pending = [t for t in trials if t.key not in records or records[t.key].status != "finished"]
     # The largest first, so that no worker is left alone with one at the end.
     pending.sort(key=lambda trial: -trial.dataset.X.size)
     n_reused = len(trials) - len(pending)
     report = progress or (lambda done, total: None)
     report(n_reused, len(trials))
-    outcomes = run_tasks(run_trial, pending, n_jobs=n_jobs, scheduler=scheduler)
-    for done, record in enumerate(outcomes, n_reused + 1):
-        if file and records.get(record.key) != record:
-            file.append(record)
-        records[record.key] = record
-        report(done, len(trials))
+    # Trials on the paper's sets take time about as the root of the data's size.
+    costs = {trial.key: trial.dataset.X.size**0.5 for trial in pending}
+    whole = sum(costs.values())
+    with shown(verbose), step("Trials", len(pending)) as trying:
+        outcomes = run_tasks(run_trial, pending, n_jobs=n_jobs, scheduler=scheduler)
+        for done, record in enumerate(outcomes, 1):
+            if file and records.get(record.key) != record:
+                file.append(record)
+            records[record.key] = record
+            del costs[record.key]
+            trying.advance(done, 1 - sum(costs.values()) / whole)
+            report(n_reused + done, len(trials))
     return BenchmarkResult(protocol, tuple(records[trial.key] for trial in trials))
 
 

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import StratifiedShuffleSplit
 from threadpoolctl import threadpool_limits
 
-from ...maths.states.products import register_qubits
+from ...progress import counted
 from ..datasets import Dataset
-from .contenders import INNER_FOLDS, SIMULATED_QUBIT_LIMIT, Contender
+from .contenders import INNER_FOLDS, Contender
 from .metrics import confusion_counts, measure
 from .record import Record
 
@@ -64,10 +64,6 @@ def shared_splits(y: np.ndarray, n_splits: int, seed: int) -> list[Split]:
 def run_trial(trial: Trial) -> Record:
     """Run a trial. Whatever the classifier raises becomes a record of its failure."""
     record = partial(Record, trial.key, trial.protocol, trial.dataset.name, trial.classifier)
-    if (twin := trial.contender.exact_twin) is not None:
-        qubits = twin.n_copies * register_qubits(trial.dataset.X.shape[1] + 1)
-        if qubits > SIMULATED_QUBIT_LIMIT:
-            return record("skipped", f"needs {qubits} qubits; the limit is {SIMULATED_QUBIT_LIMIT}")
     try:
         # One thread, because the order of a sum can decide the label of a borderline row.
         with threadpool_limits(1), warnings.catch_warnings():
@@ -82,31 +78,28 @@ def run_trial(trial: Trial) -> Record:
 
 def _score_splits(trial: Trial) -> tuple[list[list[int]], list[float]]:
     X, y = trial.dataset.X, binary_labels(trial.dataset)
+    counts: list[list[int]] = []
+    rescales: list[float] = []
     splits = shared_splits(y, trial.n_splits, trial.seed)
-    rescales = _choose_rescales(trial, X, y, splits)
-    counts = []
-    for number, split in enumerate(splits):
+    for number, split in enumerate(counted(f"{trial.classifier} on {trial.dataset.name}", splits)):
         model = _seeded(trial.contender.estimator, trial.seed, number)
-        if rescales:
-            model.set_params(rescale=rescales[number])
+        if len(trial.contender.rescales):
+            # The paper's choice sees all rows, so it is the same for every split.
+            same = trial.protocol == "paper" and rescales
+            rescales.append(rescales[0] if same else _choose_rescale(trial, X, y, split[0]))
+            model.set_params(rescale=rescales[-1])
         counts.append(_fit_and_count(model, X, y, split))
     return counts, rescales
 
 
-def _choose_rescales(
-    trial: Trial, X: np.ndarray, y: np.ndarray, splits: list[Split]
-) -> list[float]:
+def _choose_rescale(trial: Trial, X: np.ndarray, y: np.ndarray, train: np.ndarray) -> float:
     contender = trial.contender
-    if not len(contender.rescales):
-        return []
     tuned = contender.estimator if contender.exact_twin is None else contender.exact_twin
     best = partial(_best_rescale, _seeded(tuned, trial.seed, 0), contender.rescales)
     if trial.protocol == "paper":
         every_row = np.arange(len(y))
-        return [best(X, y, [(every_row, every_row)])] * len(splits)
-    return [
-        best(X[train], y[train], list(INNER_FOLDS.split(train, y[train]))) for train, _ in splits
-    ]
+        return best(X, y, [(every_row, every_row)])
+    return best(X[train], y[train], list(INNER_FOLDS.split(train, y[train])))
 
 
 def _best_rescale(
@@ -123,7 +116,7 @@ def _best_rescale(
         counts = np.sum([_fit_and_count(model, X, y, fold) for fold in folds], axis=0)
         return round(float(measure(counts)["balanced_accuracy"]), 12)
 
-    return float(max(rescales, key=score))
+    return float(max(counted("Choosing rescale", rescales), key=score))
 
 
 def _fit_and_count(model: BaseEstimator, X: np.ndarray, y: np.ndarray, split: Split) -> list[int]:

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from hqc_qiskit.estimators.exact import HelstromClassifier
 from hqc_qiskit.studies.datasets import Dataset, load_dataset
 from hqc_qiskit.studies.paper import Contender, run_paper_benchmark
+from hqc_qiskit.studies.paper.record import RecordFile
 from hqc_qiskit.studies.paper.trial import shared_splits
 
 SMALL = {"datasets": ["moons", "gaussian"], "classifiers": ["HQC2", "LDA"], "quick": True}
@@ -123,6 +125,24 @@ def test_a_changed_configuration_reuses_only_what_is_unchanged(tmp_path, change,
     assert run_counting_reuse(results_file=path) == (first, 4)
 
 
+def test_a_results_file_of_the_first_release_opens_and_grows(tmp_path):
+    old = Path(__file__).with_name("results_0_1_0.jsonl").read_bytes()
+    (path := tmp_path / "results.jsonl").write_bytes(old)
+    run_counting_reuse(results_file=path)
+    assert path.read_bytes().startswith(old)
+    records = list(RecordFile(path).read().values())
+    assert [r.status for r in records] == ["finished"] * 2 + ["skipped"] * 3 + ["finished"] * 4
+    assert records[0].counts == [[72, 0, 4, 38], [71, 1, 5, 37]]
+
+
+def test_verbose_tells_how_far_the_run_is(monkeypatch, capsys):
+    monkeypatch.setattr("hqc_qiskit.progress.QUIET_SECONDS", 0)
+    run_counting_reuse()
+    assert capsys.readouterr().err == ""
+    run_counting_reuse(verbose=True)
+    assert capsys.readouterr().err.startswith("Trials: 0 of 4")
+
+
 def test_a_failure_is_recorded_once_and_the_run_goes_on(tmp_path):
     path = tmp_path / "results.jsonl"
     extra = {"greedy": KNeighborsClassifier(1000)}
@@ -177,15 +197,14 @@ def test_banana_rises_with_copies(pmlb_dir):
     assert result.scores()["banana"].tolist() == pytest.approx([0.70, 0.83], abs=0.02)
 
 
-def test_the_simulated_classifier_runs_where_its_qubits_fit():
+def test_the_simulated_classifier_runs_at_every_size():
+    cancer = load_dataset("breast_cancer")
+    wide = replace(cancer, X=cancer.X[::10], y=cancer.y[::10])
     result = run_paper_benchmark(
-        "paper", datasets=["breast_cancer", "moons"], classifiers="HQC2", simulated=True, quick=True
+        "paper", datasets=[wide, "moons"], classifiers="HQC2", simulated=True, quick=True
     )
     records = {(record.dataset, record.classifier): record for record in result.records}
-    assert [(r.dataset, r.classifier, r.status) for r in result.unfinished] == [
-        ("breast_cancer", f"AerHQC{n}", "skipped") for n in (2, 3, 4)
-    ]
-    assert "needs 10 qubits" in result.unfinished[0].reason
+    assert (len(records), result.unfinished) == (10, [])
     assert records["moons", "AerHQC2"].rescales == records["moons", "HQC2"].rescales
     moons = result.scores()["moons"]
     assert moons["AerHQC2"] == pytest.approx(moons["HQC2"], abs=0.05)
