@@ -1,4 +1,4 @@
-"""What early stopping, symmetric tomography and resampling save."""
+"""What early stopping, one budget for all rows, symmetric tomography and resampling save."""
 
 from functools import reduce
 from itertools import product
@@ -6,11 +6,14 @@ from itertools import product
 import numpy as np
 from sklearn.datasets import make_moons
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import StratifiedKFold
 
 import hqc_qiskit as hq
 from hqc_qiskit.maths.centroids.tomography import nearest_density_matrix
+from hqc_qiskit.studies.datasets import load_dataset
 
 from .common import best_time, ratio, seconds, split
+from .pages import fill, markdown
 
 PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
@@ -47,6 +50,39 @@ def early_stopping() -> list[dict]:
                 "saving": ratio(1024 / early.shots.mean()),
                 "disagreement with exact": f"{(early.labels != exact).mean():.4f}",
                 "the same with 1,024 shots": f"{(fixed.labels != exact).mean():.4f}",
+            }
+        )
+    return rows
+
+
+def total_shots() -> list[dict]:
+    """Every row is a test row once in five folds, and each fold is one call with its own budget."""
+    rows = []
+    for name in ("banana", "prnn_synth", "haberman"):
+        data, folds = load_dataset(name), []
+        for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(data.X, data.y):
+            X, y, X_test = data.X[train], data.y[train], data.X[test]
+            exact, model = hq.HelstromClassifier(3).fit(X, y), hq.AerHelstromClassifier(3).fit(X, y)
+            labels, proba = exact.predict(X_test), exact.predict_proba(X_test)
+            figures = []
+            for seed in range(max(20, 10_000 // len(test))):
+                samples = model.sample(X_test, total_shots=100 * len(test), random_state=seed)
+                low, high = samples.interval(0.95)
+                covered = (low <= proba) & (proba <= high)
+                figures.append(
+                    [samples.shots.mean(), (samples.labels != labels).mean(), covered.mean()]
+                )
+            even = [hq.flip_probability(proba, shots).mean() for shots in (100, 500)]
+            folds.append([*np.mean(figures, axis=0), *even])
+        spent, wrong, coverage, few, many = np.mean(folds, axis=0)
+        rows.append(
+            {
+                "Data": name,
+                "Mean shots": f"{spent:.0f}",
+                "Disagreement": f"{wrong:.4f}",
+                "Even split, 100 shots": f"{few:.4f}",
+                "Even split, 500 shots": f"{many:.4f}",
+                "Coverage of 95% intervals": f"{coverage:.3f}",
             }
         )
     return rows
@@ -108,3 +144,7 @@ def under_noise() -> list[dict]:
             row[setting] = f"{balanced_accuracy_score(y[200:], model.predict(X[200:])):.3f}"
         rows.append(row)
     return rows
+
+
+if __name__ == "__main__":
+    fill("hardware.md", {"shot_noise.total_shots": markdown(total_shots())})

@@ -17,7 +17,7 @@ class Samples:
     counts : ndarray of shape (rows, classes)
     classes : ndarray of shape (classes,)
     looks : int
-        The planned rounds, which is 1 without `confidence`.
+        The planned rounds, which is 1 without `confidence` or `total_shots`.
     dilution : float
         The share of votes that readout mitigation cast at random. `proba` and the intervals
         leave them out.

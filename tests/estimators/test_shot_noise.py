@@ -37,9 +37,17 @@ def test_counts_are_binomial_across_rows_equal_rows_and_seeds(execution, noisy):
     assert_binomial(model.sample(X, random_state=0).counts[:, 1], 1024, chance)
     equal = model.sample(X[[0] * 150], random_state=0).counts[:, 1]
     assert_binomial(equal, 1024, chance[0])
-    assert abs(np.corrcoef(equal[1:], equal[:-1])[0, 1]) < 0.33
     by_seed = [model.sample(X[:1], random_state=seed).counts[0, 1] for seed in range(40)]
     assert_binomial(np.array(by_seed), 1024, chance[0])
+
+
+@executions
+def test_neighbouring_rows_get_independent_shots(execution):
+    n_rows = 3000
+    model = fitted(1, execution=execution, device=hq.depolarizing_noise(0.01, readout=0.02))
+    counts = model.sample(X[[0] * n_rows], shots=32, random_state=0).counts[:, 1]
+    for lag in (1, 2, 3):
+        assert abs(np.corrcoef(counts[lag:], counts[:-lag])[0, 1]) < 4 / np.sqrt(n_rows)
 
 
 def test_shots_in_the_null_space_toss_a_coin_each():
@@ -77,7 +85,7 @@ def test_shots_needed_is_the_least_that_suffices():
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: hq.flip_probability(np.full((2, 3), 1 / 3), 5),
+        lambda: hq.flip_probability(np.full((2, 3), 0.5), 5),
         lambda: hq.flip_probability([1.2], 5),
         lambda: hq.flip_probability([0.2], 0),
         lambda: hq.expected_accuracy([0.2, 0.3], ["a", "b"], 5),
@@ -122,6 +130,13 @@ def test_intervals_are_clopper_pearson():
     assert binom.sf(6, 20, low[0, 0]) == pytest.approx(0.025)
     assert binom.cdf(7, 20, high[0, 0]) == pytest.approx(0.025)
     assert (low[1, 0], high[1, 1]) == (0, 1)
+
+
+def test_intervals_divide_their_risk_among_the_looks():
+    low, high = hq.Samples(np.array([[7, 13]]), np.arange(2), looks=5).interval()
+    assert binom.sf(6, 20, low[0, 0]) == pytest.approx(0.005)
+    assert binom.cdf(7, 20, high[0, 0]) == pytest.approx(0.005)
+    assert fitted(confidence=0.99).sample(X).looks == len(sequential.plan_looks(1024)) > 1
 
 
 def centroid_error(shots, truth, repeats=6, **params):
@@ -188,6 +203,7 @@ def test_a_sampler_gets_few_jobs_and_gives_binomial_counts():
     "sampler",
     [
         SamplerV2(seed=1),
+        SamplerV2(options={"run_options": {"seed_simulator": 1}}),
         SamplerV2.from_backend(AerSimulator(seed_simulator=1)),
         BackendSamplerV2(backend=AerSimulator(seed_simulator=1)),
     ],
@@ -274,7 +290,7 @@ def test_impossible_combinations_are_refused(params, cause):
         fitted(**params)
 
 
-def test_a_sampler_that_needs_transpiling_says_so():
-    sampler = SamplerV2.from_backend(GenericBackendV2(4, seed=0))
-    with pytest.raises(hq.SimulationError, match="pass_manager"):
-        fitted(device=sampler).predict(ROWS)
+def test_a_sampler_with_gates_of_its_own_needs_no_pass_manager():
+    sampler = SamplerV2.from_backend(GenericBackendV2(4, seed=0, noise_info=False), seed=0)
+    counts = fitted(device=sampler).sample(X, random_state=0).counts
+    assert_binomial(counts[:, 1], 1024, EXACT.predict_proba(X)[:, 1])

@@ -1,69 +1,63 @@
-"""Circuits on a `SamplerV2`: all rows go as one parameter sweep, in one job."""
+"""Circuits on a `SamplerV2`: the rows go as a parameter sweep, in as few jobs as are allowed."""
 
-from typing import Any
+import warnings
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.exceptions import QiskitError
-from qiskit_aer.primitives import SamplerV2
 
 from ...errors import SimulationError
-from ...maths.memory import require_memory
-from ..apparatus import measured
-from ..devices.placement import Placer, backend_of
+from ..devices.device import Device
+from ..devices.placement import Placed
+from . import sampler_options
+from .jobs import REGISTER, run_jobs
+from .readings import require_shots, with_reading
+from .sampler_options import TWIRLED_SHOTS, is_seeded, rounded_shots
 
 CALIBRATION_SHOTS = 8192
 
 
-def _shows_fixed_seed(sampler: Any) -> bool:
-    options = getattr(sampler, "options", None)
-    backend = backend_of(sampler)
-    holders = [options, getattr(options, "simulator", None), getattr(backend, "options", None)]
-    seeds = [getattr(sampler, "seed", None), *(getattr(h, "seed_simulator", None) for h in holders)]
-    return any(isinstance(seed, int | np.integer) for seed in seeds)
-
-
 class SamplerCircuit:
-    """A parameterised circuit, transpiled once, with all its qubits read."""
+    """A parameterised circuit as placed on a sampler, with its first `n_read` qubits read."""
 
-    def __init__(self, placer: Placer, circuit: QuantumCircuit) -> None:
-        assert placer.device is not None
-        self._device = placer.device
-        self._circuit = placer.place(measured(circuit)).circuit
+    def __init__(self, device: Device | None, placed: Placed, n_read: int) -> None:
+        assert device is not None
+        self._device, self.sampler = device, device.source
+        self._circuit = with_reading(placed, n_read, REGISTER)
 
-    def _run(self, pubs: list[tuple[Any, ...]], shots: int) -> list[np.ndarray]:
-        try:
-            results = self._device.source.run(pubs, shots=shots).result()
-        except QiskitError as error:
-            raise SimulationError(
-                f"The sampler's job failed: {error.message} If its circuits must be transpiled, "
-                "pass Device(sampler, pass_manager=...)."
-            ) from error
-        arrays = [result.data.outcome.array for result in results]
-        if any(array.shape[-2] != shots for array in arrays):
-            raise SimulationError(f"The sampler did not return the {shots} shots asked of it.")
-        return [array @ 256 ** np.arange(array.shape[-1])[::-1] for array in arrays]
+    def _room_for(self, shots: int) -> int:
+        """The rows that fit in one job, even if the sampler rounds their shots up."""
+        most = max(rounded_shots(self.sampler, shots), -(-shots // TWIRLED_SHOTS) * TWIRLED_SHOTS)
+        return sampler_options.MOST_EXECUTIONS // most
+
+    def _split(self, n_rows: int, shots: int) -> tuple[int, int]:
+        """The number of blocks of rows, and of times that each must run to get its shots."""
+        # A seeded simulator would give every part the same randomness, and it has no limit.
+        if is_seeded(self.sampler):
+            return 1, 1
+        repeats = -(-shots // sampler_options.MOST_EXECUTIONS)
+        return -(-n_rows // max(1, self._room_for(-(-shots // repeats)))), repeats
+
+    def all_outcomes(self, values: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        """The bit strings of each row as integers, in as many columns as the sampler returned."""
+        require_shots(len(values), rounded_shots(self.sampler, shots))
+        n_blocks, repeats = self._split(len(values), shots)
+        # A seeded simulator gives each position the same stream in every job.
+        order = rng.permutation(len(values))
+        blocks = np.array_split(values[order], n_blocks)
+        requests = [[(self._circuit, block)] for block in blocks for _ in range(repeats)]
+        parts = run_jobs(self.sampler, requests, -(-shots // repeats))
+        joined = [np.hstack(parts[at : at + repeats]) for at in range(0, len(parts), repeats)]
+        if (returned := min(block.shape[1] for block in joined)) < shots:
+            warnings.warn(
+                f"The sampler returned {returned:,} shots a row for {shots:,}.", stacklevel=2
+            )
+        return np.vstack([block[:, :returned] for block in joined])[np.argsort(order)]
 
     def outcomes(self, values: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
         """The bit strings of each row as integers, shape (rows, shots)."""
-        require_memory(
-            32 * len(values) * shots,
-            f"Holding {shots:,} shots for each of {len(values):,} rows",
-            "Predict fewer rows at a time, or use fewer shots.",
-        )
-        # A seeded simulator gives each position the same stream in every job.
-        order = rng.permutation(len(values))
-        [outcomes] = self._run([(self._circuit, values[order])], shots)
-        return outcomes[np.argsort(order)]
-
-    def repeats_itself(self, values: np.ndarray) -> bool:
-        """Whether the sampler is a seeded simulator, which gives the same shots in every job."""
-        if _shows_fixed_seed(self._device.source):
-            return True
-        # Aer's sampler hides a seed that is set on its backend, but trying it costs nothing.
-        trial = [(self._circuit, values[:1])]
-        is_aer = isinstance(self._device.source, SamplerV2)
-        return is_aer and np.array_equal(self._run(trial, 256), self._run(trial, 256))
+        outcomes = self.all_outcomes(values, shots, rng)
+        if outcomes.shape[1] < shots:
+            raise SimulationError(f"The sampler did not return the {shots} shots asked of it.")
+        return outcomes[:, :shots]
 
     def calibrate(self) -> list[np.ndarray] | None:
         """Each read qubit's confusion matrix, from all 0 and all 1, if mitigation is wanted."""
@@ -76,6 +70,8 @@ class SamplerCircuit:
             circuit.global_phase = 0
             for item in readings:
                 circuit.append(item)
-        outcomes = np.array(self._run([(zeros,), (ones,)], CALIBRATION_SHOTS))
-        read_one = [((outcomes >> bit) & 1).mean(axis=1) for bit in range(len(readings))]
+        once = np.empty((1, 0))
+        both = run_jobs(self.sampler, [[(zeros, once), (ones, once)]], CALIBRATION_SHOTS)
+        bits = np.arange(len(readings))
+        read_one = np.transpose([((outcomes.T >> bits) & 1).mean(axis=0) for outcomes in both])
         return [np.column_stack([1 - chance, chance]) for chance in read_one]

@@ -9,9 +9,11 @@ from qiskit.circuit import ParameterVector
 from ...maths.centroids import tomography
 from ...maths.centroids.ensemble import MatrixEnsemble
 from ...maths.statistics.readout import undilute
-from ..runners import Runner
+from ..runners import Runner, SamplerRunner
 from ..runners.sampler_jobs import SamplerCircuit
+from .budgeted import measurement_within_budget
 from .centroids import simulate_centroids
+from .exact import measurement_for
 from .records import Estimate, Task
 
 # RZ and then RY by these angles turn the X, Y and Z bases into the one that is read.
@@ -68,25 +70,43 @@ def _held_out_success(task: Task, rng: np.random.Generator, runner: Runner) -> f
     rows, each = _draw_rows(task, rng)
     draw = runner.shots_on(task.inputs[rows.ravel()], each, "joint", rng)
     counts = draw(np.arange(rows.size), each, 0)
-    shares = counts.reshape(*rows.shape, -1).mean(axis=1).diagonal() / each
+    by_class = counts.reshape(*rows.shape, -1).sum(axis=1)
+    shares = by_class.diagonal() / by_class.sum(axis=1)
     return float(task.goal.priors @ undilute(shares, runner.dilution, task.n_classes))
+
+
+def _rehearse(task: Task) -> None:
+    """Build a measurement like the one to come, so that no job is paid for before a refusal.
+
+    Shots give centroids of up to full rank, and those need the most gates and ancillas.
+    """
+    basis, rng = task.registers.qubit_basis, np.random.default_rng([task.seed, 5])
+    shape = task.n_classes, basis.size, 2 * basis.size
+    factors = rng.normal(size=shape) + (0 if task.is_real else 1j * rng.normal(size=shape))
+    factors /= np.linalg.norm(factors, axis=(1, 2), keepdims=True)
+    centroids = MatrixEnsemble(basis, factors @ factors.conj().transpose(0, 2, 1))
+    design = measurement_for if task.max_gates is None else measurement_within_budget
+    runner = design(task, Estimate(centroids, "", "joint", False), SamplerRunner).runner
+    assert isinstance(runner, SamplerRunner)
+    _ = runner.circuit
 
 
 def tomography_on_sampler(task: Task) -> Estimate:
     """Measure random rows of each class in random Pauli bases."""
     registers, rng = task.registers, np.random.default_rng([task.seed, 0])
-    circuit = registers.template()
-    # Parameters are bound in the order of their names, so these follow the state's.
-    turns = ParameterVector("basis", 2 * registers.width)
+    _rehearse(task)
+    circuit, turns = registers.template(), ParameterVector("basis", 2 * registers.width)
+    columns = {name: at for at, name in enumerate([*circuit.parameters, *turns])}
     for qubit in range(registers.width):
         circuit.rz(turns[2 * qubit], qubit)
         circuit.ry(turns[2 * qubit + 1], qubit)
-    jobs = SamplerCircuit(registers.placer, circuit)
+    jobs = SamplerCircuit(registers.device, registers.placer.place(circuit), registers.width)
     rows, each = _draw_rows(task, rng)
     bases = rng.integers(3, size=(*rows.shape, registers.width))
     angles = registers.preparation.angles(task.inputs)[rows.ravel()]
     values = np.hstack([angles, _BASIS_ANGLES[bases].reshape(rows.size, -1)])
-    outcomes = jobs.outcomes(values, each, rng).reshape(*rows.shape, each)
+    values = values[:, [columns[name] for name in circuit.parameters]]
+    outcomes = jobs.all_outcomes(values, each, rng).reshape(*rows.shape, -1)
     tallies = [tomography.tally(*pair) for pair in zip(bases, outcomes, strict=True)]
     return Estimate(
         _from_tallies(task, tallies, jobs.calibrate()),

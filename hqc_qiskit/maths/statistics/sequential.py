@@ -29,6 +29,12 @@ def plan_looks(cap: int) -> tuple[int, ...]:
     return (*np.geomspace(_FIRST_LOOK, cap, steps + 1)[:-1].round().astype(int).tolist(), cap)
 
 
+def top_two(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's counts of the leading class and of the runner-up, which is 0 for a lone class."""
+    ranked = np.sort(np.pad(counts, [(0, 0), (1, 0)]), axis=1)
+    return ranked[:, -1], ranked[:, -2]
+
+
 def _tail(leader: np.ndarray, pair: np.ndarray | int) -> np.ndarray:
     return binom.sf(leader - 1, pair, 0.5)
 
@@ -45,11 +51,15 @@ def wrong_stop_chance(looks: tuple[int, ...], level: float) -> float:
     return stopped
 
 
+def _even_level(looks: tuple[int, ...], confidence: float, n_classes: int) -> float:
+    """A level that is safe wherever the looks fall."""
+    return (1 - confidence) / max(1, (len(looks) - 1) * (n_classes - 1))
+
+
 @lru_cache(maxsize=64)
 def stopping_level(looks: tuple[int, ...], confidence: float, n_classes: int) -> float:
     """The level of the sign test at each look."""
-    risk = 1 - confidence
-    safe = risk / (max(1, len(looks) - 1) * (n_classes - 1))
+    risk, safe = 1 - confidence, _even_level(looks, confidence, n_classes)
     if n_classes > 2 or looks[-1] > _LONGEST_CALIBRATION:
         return safe
     bold = min(2 * risk, 0.49)
@@ -65,13 +75,20 @@ def sample_until_settled(
     looks: tuple[int, ...],
     confidence: float | None,
 ) -> np.ndarray:
-    """Counts per row and class, from one call of `draw(rows, shots, spent)` per round."""
-    active = np.arange(n_rows)
+    """Counts per row and class, from one call of `draw(rows, shots, spent)` per round.
+
+    A draw may return more shots than were asked for. Looks that it passes are left out.
+    """
+    active, as_planned = np.arange(n_rows), True
     counts = draw(active, looks[0], 0)
-    for spent, total in pairwise(looks):
+    for planned, total in pairwise(looks):
         assert confidence is not None
-        second, first = np.sort(counts[active], axis=1)[:, -2:].T
-        level = stopping_level(looks, confidence, counts.shape[1])
+        spent = int(counts[active[0]].sum())
+        as_planned &= spent == planned
+        if spent >= total:
+            continue
+        first, second = top_two(counts[active])
+        level = (stopping_level if as_planned else _even_level)(looks, confidence, counts.shape[1])
         active = active[_tail(first, first + second) > level]
         if not len(active):
             break
