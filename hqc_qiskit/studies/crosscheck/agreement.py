@@ -1,15 +1,17 @@
 """The simulation with ideal gates against the exact classifier."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...estimators.simulated import AerHelstromClassifier
 from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.bases.symmetric_power import MOST_DIMENSIONS
 from ...maths.centroids.ensemble import Centroids, StateEnsemble
-from ...maths.linalg import eigvalsh, matmul, squared_lengths
+from ...maths.linalg import eigvalsh, matmul
 from ...maths.measurements.kinds import KINDS
 from ...maths.memory import memory_limit
+from ...maths.states.given import without_phase
 from ...maths.states.states import PureStates
 from .rounding import exact_conditioning
 from .trial import TOLERANCE, Finding, Trial, at_most
@@ -18,6 +20,8 @@ from .trial import TOLERANCE, Finding, Trial, at_most
 _ITERATED_TOLERANCE = 1e-7
 # Matrices on all qubits are compared up to this side. Larger ones take seconds each.
 LARGEST_DENSE = 512
+# States this close differ only by rounding.
+_SAME_STATE = 1e-13
 
 
 def tolerance_of(trial: Trial) -> float:
@@ -29,31 +33,37 @@ def matrices(centroids: Centroids, basis: SymmetricBasis | ProductBasis) -> np.n
     return centroids.within(centroids.basis if centroids.basis == basis else basis).centroids
 
 
-def _vectors(centroids: Centroids) -> np.ndarray | None:
+def _pure_rows(centroids: Centroids) -> tuple[np.ndarray, np.ndarray] | None:
+    """The states, as real points without their phases, and the weights, if both are kept."""
     if isinstance(centroids, StateEnsemble) and isinstance(centroids.states, PureStates):
-        return centroids.states.vectors
+        vectors = without_phase(centroids.states.vectors)
+        return np.hstack([vectors.real, vectors.imag]), centroids.weights
     return None
 
 
-def _distance_by_rows(ours: StateEnsemble, exact: StateEnsemble) -> float:
-    """An upper bound: n copies of two states are at most √n times as far apart as one."""
-    own, other = _vectors(ours), _vectors(exact)
-    assert own is not None and other is not None
-    if own.shape != other.shape:
-        return 1.0
-    across = own - other * np.einsum("ij,ij->i", other.conj(), own)[:, None]
-    apart = np.sqrt(exact.basis.n_copies * squared_lengths(across))
-    moved = np.abs(ours.weights - exact.weights).sum(axis=0) / 2
-    return min(1.0, float((apart @ exact.weights + moved).max()))
+def _distance_by_rows(
+    ours: tuple[np.ndarray, np.ndarray], exact: tuple[np.ndarray, np.ndarray], n_copies: int
+) -> float:
+    """An upper bound: n copies of two states are at most √n times as far apart as one.
+
+    Each state is paired with the nearest exact one, and equal ones pool their weights.
+    """
+    tree = KDTree(exact[0])
+    pools = np.array([min(near) for near in tree.query_ball_point(exact[0], _SAME_STATE)])
+    apart, nearest = tree.query(ours[0])
+    moved = np.zeros_like(exact[1])
+    np.add.at(moved, pools, exact[1])
+    np.subtract.at(moved, pools[nearest], ours[1])
+    bounds = np.sqrt(n_copies) * apart @ ours[1] + np.abs(moved).sum(axis=0) / 2
+    return min(1.0, float(bounds.max()))
 
 
 def distance_from_exact(trial: Trial, model: AerHelstromClassifier) -> float | None:
     """The largest trace distance of a centroid, in the smallest form that holds both."""
     ours, exact = model._model.centroids, trial.exact._model.centroids
     registers = model._apparatus.registers
-    if _vectors(ours) is not None and _vectors(exact) is not None:
-        assert isinstance(ours, StateEnsemble) and isinstance(exact, StateEnsemble)
-        return _distance_by_rows(ours, exact)
+    if (own_rows := _pure_rows(ours)) and (exact_rows := _pure_rows(exact)):
+        return _distance_by_rows(own_rows, exact_rows, trial.n_copies)
     basis: SymmetricBasis | ProductBasis = registers.symmetric_basis
     if isinstance(ours.basis, ProductBasis):
         if trial.states.ndim == 3 or ours.basis.size <= LARGEST_DENSE:

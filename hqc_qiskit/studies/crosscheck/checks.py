@@ -24,3 +24,5 @@ CHECKS: dict[str, Callable[[Trial], Finding | None]] = {
     "misspent_rows": outputs.misspent_rows,
     "output_difference": outputs.output_difference,
 }
+# A verdict without these would mean nothing. Others give way to the memory limit.
+ESSENTIAL = ("bound_difference", "max_probability_difference", "output_difference")

@@ -77,7 +77,7 @@ def departure_of(trial: Trial, truth: np.ndarray | None, budget: Budget | None) 
         change,
         None if chances is None else label_agreement(chances, before),
         balanced_accuracy(chances, truth),
-        float(exact_conditioning(trial, slice(None)).null_weight.mean()),
+        float(exact_conditioning(trial).null_weight.mean()),
         _contrast(trial.answers.proba if chances is None else chances, before),
     )
 

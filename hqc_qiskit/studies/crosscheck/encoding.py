@@ -1,15 +1,22 @@
 """The scaling by its moments, and the encoding by its inverse."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
+from ...circuits.preparation.feature_map import MappedEncoder
+from ...estimators.quantum_rows import is_circuit
 from ...maths.states.encoding import Encoder
+from ...maths.states.given import GivenStates
 from ...maths.states.scaling import LONGEST_STEREOGRAPHIC, STANDARD_LENGTH
-from .trial import TOLERANCE, Finding, Trial, at_most
+from .trial import Finding, Trial, at_most
 
 # Lengths outside 1e±100 are brought in before they are squared, so they do not come back.
 _EXTREME = 1e100
+# Given states may be off by 1e-4 in their norm, trace and eigenvalues, and are then mended.
+_GIVEN_TOLERANCE, _MOST_GIVEN_ROWS = 1e-3, 32
 
 # From a state's leading amplitudes and its last one, x as a numerator and a denominator.
 _INVERSES: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
@@ -33,11 +40,11 @@ def _inverse_gap(trial: Trial, encoder: Encoder, x: np.ndarray, states: np.ndarr
     return max(misses.max(initial=0), np.abs(np.square(states).sum(axis=1) - 1).max(initial=0))
 
 
-def _scaling_gap(trial: Trial, raw: np.ndarray, x: np.ndarray) -> float:
+def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.ndarray) -> float:
     """How far the scaled training rows are from what `standardize` and `rescale` promise."""
     exact, weights = trial.exact, trial.shares.mean(axis=1)
     rescale = np.asarray(exact.rescale, dtype=float)
-    if not exact.standardize:
+    if not standardize:
         if exact.n_components:
             return 0.0
         usual = np.abs(wanted := raw * rescale) < _EXTREME
@@ -54,24 +61,47 @@ def _scaling_gap(trial: Trial, raw: np.ndarray, x: np.ndarray) -> float:
         np.abs(weights @ x).max(),
         abs(np.sqrt(weights @ np.square(x).sum(axis=1)) - STANDARD_LENGTH),
     ]
-    if exact.standardize in ("auto", True) and not exact.n_components:
+    if standardize in ("auto", True) and not exact.n_components:
         wanted = STANDARD_LENGTH * centred / (spreads * np.sqrt(varies.sum()))
         gaps.append(np.abs(x[:, varies] - wanted).max())
     # Centring a feature that hardly varies loses as many digits as it is larger than its spread.
     return float(max(gaps) * min(1, 1e3 * spreads.min()))
 
 
-def encoding_error(trial: Trial) -> Finding | None:
-    """Rows come back from their states. A feature map is run by each path in its own way."""
+def _given_gap(rows: Any, states: np.ndarray) -> float:
+    """How far the first states are from the rows that were given, phases apart."""
+
+    def matrix(state: np.ndarray) -> np.ndarray:
+        return state if state.ndim == 2 else np.outer(state, state.conj())
+
+    rows = (
+        rows
+        if isinstance(rows, Sequence)
+        else rows.toarray()
+        if issparse(rows)
+        else np.asarray(rows)
+    )
+    pairs = zip(rows[:_MOST_GIVEN_ROWS], states, strict=False)
+    gaps = (matrix(np.asarray(row)) - matrix(state) for row, state in pairs if not is_circuit(row))
+    return max((np.abs(gap).max() for gap in gaps), default=0.0)
+
+
+def encoding_error(trial: Trial) -> Finding:
+    """Rows come back from their states. Each path runs a circuit or feature map in its own way."""
     exact, encoder = trial.exact, trial.exact._model.encoder
-    if not isinstance(encoder, Encoder):
-        return None
-    raw, raw_test = (np.asarray(exact._rows(X)[:], dtype=float) for X in (trial.X, trial.X_test))
+    if isinstance(encoder, GivenStates):
+        gaps = [_given_gap(trial.X, trial.states), _given_gap(trial.X_test, trial.test_states)]
+        return at_most(gaps, _GIVEN_TOLERANCE)
+    raw, raw_test = (np.asarray(exact._rows(X), dtype=float) for X in (trial.X, trial.X_test))
+    if isinstance(encoder, MappedEncoder):
+        standardize = exact.standardize != "auto" and exact.standardize
+        return at_most(_scaling_gap(trial, standardize, raw, encoder.features(raw)))
+    assert isinstance(encoder, Encoder)
     with np.errstate(over="ignore"):
         x, x_test = (encoder.centred(rows.T.copy()).T * encoder.gain for rows in (raw, raw_test))
         gaps = [
-            _scaling_gap(trial, raw, x),
+            _scaling_gap(trial, exact.standardize, raw, x),
             _inverse_gap(trial, encoder, x, trial.states),
             _inverse_gap(trial, encoder, x_test, trial.test_states),
         ]
-    return at_most(gaps, TOLERANCE)
+    return at_most(gaps)

@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 
 from ...maths.linalg import matmul
 from ...maths.measurements.measurement import NULL_TOLERANCE
-from .rounding import with_spectrum
+from .spaces import with_spectrum
 
 
 class Defined(NamedTuple):

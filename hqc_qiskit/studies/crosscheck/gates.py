@@ -5,6 +5,7 @@ import numpy as np
 from ...circuits.reference import entangling_gates, reference_effects, reference_votes
 from ...circuits.runners import MatrixRunner
 from ...circuits.silent import silent_runner
+from ...maths.bases.product import ProductBasis
 from .agreement import LARGEST_DENSE
 from .trial import Finding, Trial, at_most, take_rows, uses_tomography
 from .watching import with_runner
@@ -35,7 +36,8 @@ def published_difference(trial: Trial) -> Finding | None:
     if model.max_gates is None:
         return None
     compiled, rows = model.compile_measurement(), trial.few[:_PUBLISHED_ROWS]
-    circuits = (model.circuit(take_rows(trial.X_test, rows[[at]])) for at in range(len(rows)))
+    inputs = model._inputs(take_rows(trial.X_test, rows))
+    circuits = (trial.apparatus.circuit(row[None]) for row in inputs)
     votes = np.array([reference_votes(circuit, compiled.class_weights) for circuit in circuits])
     gaps = [np.abs(votes - trial.noiseless_proba[rows]).max()]
     if trial.chances is not None and model.device is None:
@@ -48,7 +50,7 @@ def published_difference(trial: Trial) -> Finding | None:
 
 def _gap_of_effects(trial: Trial, effects: np.ndarray) -> float:
     model, gaps = trial.model, effects - trial.model.effects()
-    if trial.apparatus.measurement is not None:
+    if (exact := trial.apparatus.measurement) and not isinstance(exact.basis, ProductBasis):
         # An exact circuit is free to do anything with states that no n copies can be in.
         basis = trial.apparatus.registers.symmetric_basis
         inside = basis.embedding(trial.apparatus.registers.qubit_basis)
@@ -63,5 +65,4 @@ def two_qubit_gates(trial: Trial) -> Finding | None:
     """The measurement keeps to `max_gates`, as it is published and as it is placed."""
     if (budget := trial.model.max_gates) is None:
         return None
-    circuits = trial.model.compile_measurement().circuit, trial.apparatus.placed.circuit
-    return at_most([entangling_gates(circuit) for circuit in circuits], budget)
+    return at_most(entangling_gates(trial.apparatus), budget)

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...maths.linalg import eigh, matmul
+from ...maths.linalg import eigh
+from ...maths.measurements.kinds import KINDS
 from ...maths.measurements.measurement import NULL_TOLERANCE
 from .spaces import MixedSpace, Space, solver_space
 from .trial import Trial
@@ -15,15 +16,6 @@ class Conditioning(NamedTuple):
 
     null_weight: np.ndarray
     allowance: np.ndarray
-
-
-def with_spectrum(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return matmul(vectors * values, vectors.conj().T)
-
-
-def deciding_weights(kind: str, priors: np.ndarray) -> np.ndarray:
-    """The centroids' weights in the operator A that decides: Λ, or else the mean centroid."""
-    return priors * [-1, 1] if kind == "helstrom" else priors
 
 
 def conditioning(
@@ -38,27 +30,24 @@ def conditioning(
     distances = np.abs(values) - NULL_TOLERANCE
     turns = np.where(distances < -space.error, 0, space.error / np.maximum(distances, space.error))
     spectra = [np.ones_like(values), distances > 0, distances > space.error, turns, turns**2]
-    inside, kept, sure, first, second = (
-        np.maximum(space.expectations(states, with_spectrum(vectors, s)[None])[:, 0], 0)
-        for s in spectra
-    )
+    inside, kept, sure, first, second = space.spectral_means(states, vectors, np.array(spectra)).T
     allowance = first + 2 * np.sqrt(np.maximum(1 - sure, 0) * second)
     if not space.complete:
         allowance += np.abs(1 - inside)
     return Conditioning(np.where(1 - kept > 1e-12, 1 - kept, 0), allowance)
 
 
-def exact_space(trial: Trial) -> Space:
-    """The space of the exact model's measurement."""
-    basis = trial.exact._model.measurement.basis
-    if trial.states.ndim == trial.test_states.ndim == 2:
-        return solver_space(basis)
-    return MixedSpace(trial.states.shape[1], basis.n_copies)
+def exact_space(trial: Trial, *, mixed: bool) -> Space:
+    """The space of the exact model's measurement, or one that holds `mixed` states too."""
+    if mixed:
+        return MixedSpace(trial.states.shape[1], trial.n_copies)
+    return solver_space(trial.exact._model.measurement.basis)
 
 
-def exact_conditioning(trial: Trial, rows: np.ndarray | slice) -> Conditioning:
-    """That of some test rows in the exact model."""
-    space, exact = exact_space(trial), trial.exact
-    weights = trial.shares @ deciding_weights(exact.measurement_, exact.priors_)[:, None]
+def exact_conditioning(trial: Trial, rows: np.ndarray | slice = slice(None)) -> Conditioning:
+    """That of test rows in the exact model. A is Λ, or for other kinds the mean centroid."""
+    space, exact = exact_space(trial, mixed=trial.has_mixed_rows), trial.exact
+    signs = np.array([-1, 1]) if KINDS[exact.measurement_].two_projectors else 1
+    weights = trial.shares @ (signs * exact.priors_)[:, None]
     values, vectors = eigh(space.mixtures(trial.states, weights)[0])
     return conditioning(space, values, vectors, trial.test_states[rows])

@@ -15,7 +15,7 @@ from ..report import CrossCheckReport
 from ..twins import class_indices, exact_twin, split_pipeline
 from . import costs
 from .agreement import projector_difference
-from .checks import CHECKS
+from .checks import CHECKS, ESSENTIAL
 from .joint import joint_rows
 from .trial import Finding, Trial
 from .watching import Watched
@@ -35,7 +35,8 @@ def _findings(trial: Trial) -> dict[str, Finding]:
     findings = {}
     with step("Cross-checking", len(CHECKS)) as progress:
         for done, (name, check) in enumerate(CHECKS.items(), 1):
-            if (finding := _if_room(check, trial)) is not None:
+            finding = check(trial) if name in ESSENTIAL else _if_room(check, trial)
+            if finding is not None:
                 findings[name] = finding
             progress.advance(done)
     return findings

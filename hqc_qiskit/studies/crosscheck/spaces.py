@@ -11,8 +11,9 @@ from scipy.linalg import eigh
 from scipy.special import gammaln
 
 from ...maths.bases.basis import Basis
-from ...maths.linalg import matmul
+from ...maths.linalg import matmul, squared_moduli
 from ...maths.memory import row_blocks
+from ...maths.states.products import require_dense
 
 # The rounding error of a centroid, in the spectral norm.
 ROUNDING = 2e-15
@@ -21,6 +22,10 @@ _LEAST_GRAM_VALUE = 1e-13
 # Beyond this the multinomial coefficients come near overflow.
 _MOST_MONOMIAL_COPIES = 200
 _BLOCK_NUMBERS = 2**18
+
+
+def with_spectrum(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return matmul(vectors * values, vectors.conj().T)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,14 @@ class PureSpace:
                 values[rows, at] = (matmul(block.conj(), operator) * block).sum(axis=1).real
         return values
 
+    def spectral_means(
+        self, states: np.ndarray, vectors: np.ndarray, spectra: np.ndarray
+    ) -> np.ndarray:
+        """The `expectations` of operators with these eigenvectors, and each row of `spectra`."""
+        blocks = row_blocks(len(states), self.size, _BLOCK_NUMBERS)
+        turned = (matmul(self.coordinates(states[rows]), vectors.conj()) for rows in blocks)
+        return np.vstack([matmul(squared_moduli(block), spectra.T) for block in turned])
+
 
 @dataclass(frozen=True)
 class MixedSpace:
@@ -74,6 +87,7 @@ class MixedSpace:
         return reduce(np.kron, [rho] * self.n_copies)
 
     def mixtures(self, states: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        require_dense(self.size, 2 * weights.shape[1])
         totals = np.zeros((weights.shape[1], self.size, self.size), states.dtype)
         for state, row in zip(states, weights, strict=True):
             totals[row != 0] += row[row != 0, None, None] * self._power(state)
@@ -81,6 +95,12 @@ class MixedSpace:
 
     def expectations(self, states: np.ndarray, operators: np.ndarray) -> np.ndarray:
         return np.array([np.einsum("aij,ji->a", operators, self._power(s)).real for s in states])
+
+    def spectral_means(
+        self, states: np.ndarray, vectors: np.ndarray, spectra: np.ndarray
+    ) -> np.ndarray:
+        operators = np.array([with_spectrum(vectors, values) for values in spectra])
+        return np.maximum(self.expectations(states, operators), 0)
 
 
 Space = PureSpace | MixedSpace

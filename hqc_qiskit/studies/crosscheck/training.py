@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from sklearn.base import clone
@@ -13,7 +14,6 @@ from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.centroids.ensemble import StateEnsemble
 from ...maths.linalg import distinct_rows
-from ...maths.states.states import concatenated
 from .agreement import LARGEST_DENSE, matrices
 from .formulas import DEFINITIONS
 from .trial import Finding, Trial, at_most, uses_tomography
@@ -32,9 +32,12 @@ def _rerun(trial: Trial, registers: Registers, basis: SymmetricBasis | ProductBa
     """The centroids of the states that `registers` hold in training."""
     inputs, index = distinct_rows(trial.model._inputs(trial.X))
     weights = np.column_stack([np.bincount(index, column) for column in trial.shares.T])
-    blocks = registers.in_stage("training", "auto").blocks(inputs)
-    states = concatenated([states for _, states in blocks])
-    return StateEnsemble(basis, states, weights).within(basis).centroids
+    parts = (
+        StateEnsemble(basis, states, weights[rows[block]]).within(basis).centroids
+        for rows, each in registers.split(inputs)
+        for block, states in each.in_stage("training", "auto").blocks(inputs[rows])
+    )
+    return reduce(np.add, parts)
 
 
 def _radius(registers: Registers, shots: int) -> float:
@@ -87,8 +90,9 @@ def tomography_error(trial: Trial) -> Finding | None:
     return at_most(shares, 1)
 
 
-def _small_basis(registers: Registers) -> SymmetricBasis | ProductBasis:
-    small = registers.qubit_basis.size <= LARGEST_DENSE
+def _small_basis(trial: Trial) -> SymmetricBasis | ProductBasis:
+    registers = trial.apparatus.registers
+    small = registers.qubit_basis.size <= LARGEST_DENSE or trial.states.ndim == 3
     return registers.qubit_basis if small else registers.symmetric_basis
 
 
@@ -116,7 +120,7 @@ def training_difference(trial: Trial) -> Finding | None:
         else:
             gaps.append(np.abs(trial.noiseless_proba - trial.exact_proba).max())
     if registers.has_noise_in("training") and not trial.on_sampler:
-        basis = _small_basis(registers)
+        basis = _small_basis(trial)
         silent = _rerun(trial, replace(registers, silent=True), basis)
         gaps.append(np.abs(silent - matrices(trial.exact._model.centroids, basis)).max())
         if not uses_tomography(model):

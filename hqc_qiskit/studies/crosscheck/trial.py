@@ -116,6 +116,10 @@ class Trial:
     def test_states(self) -> np.ndarray:
         return self.exact.encode(self.X_test)
 
+    @property
+    def has_mixed_rows(self) -> bool:
+        return max(self.states.ndim, self.test_states.ndim) == 3
+
     @cached_property
     def shares(self) -> np.ndarray:
         """Each training row's share of each class, shape (rows, classes)."""

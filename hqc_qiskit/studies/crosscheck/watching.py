@@ -39,7 +39,7 @@ class Watched:
     def __init__(self, model: AerHelstromClassifier) -> None:
         self._model, runner = model, model._model.runner
         self._plain_leads, self._plain_shots_on = runner.leads, runner.shots_on
-        self._known: dict[tuple[bytes, str], np.ndarray] = {}
+        self._known: dict[tuple[Any, ...], np.ndarray] = {}
         self._rounds: list[Round] = []
         self._fresh: np.random.Generator | None = None
 
@@ -52,7 +52,7 @@ class Watched:
             delattr(self._model._model.runner, name)
 
     def _leads(self, inputs: np.ndarray, execution: str) -> np.ndarray:
-        if (key := (inputs.tobytes(), execution)) not in self._known:
+        if (key := (inputs.shape, inputs.tobytes(), execution)) not in self._known:
             self._known[key] = self._plain_leads(inputs, execution)
         return self._known[key].copy()
 

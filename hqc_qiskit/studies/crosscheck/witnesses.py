@@ -27,6 +27,8 @@ from .trial import TOLERANCE, Finding, Trial, at_most, take_rows
 
 # Matrices of this side take about a second.
 _LARGEST_SIDE = 1024
+# Each mixed row is a whole matrix.
+_LARGEST_MIXED_SIDE = 256
 # Rows of each kind, training and test, whose probabilities are worked out apart.
 _MOST_ROWS = 200
 # A row that rounding can move further than this shows nothing.
@@ -41,9 +43,16 @@ def _largest_side(trial: Trial) -> int:
 
 
 def _affordable(trial: Trial) -> Trial:
-    """The trial, or where both rows and dimensions are many, one on a sample of each class."""
+    """The trial, or where both rows and dimensions are many, one on a sample of each class.
+
+    Mixed states get fewer copies instead.
+    """
     side, (n_rows, levels) = _largest_side(trial), trial.states.shape[:2]
-    if trial.states.ndim == 3 or min(n_rows, monomial_count(levels, trial.n_copies)) <= side:
+    if trial.has_mixed_rows:
+        n_copies = max(1, min(trial.n_copies, int(math.log(_LARGEST_MIXED_SIDE, levels))))
+        exact = clone(trial.exact).set_params(n_copies=n_copies)
+        return replace(trial, exact=exact.fit(trial.X, trial.y))
+    if min(n_rows, monomial_count(levels, trial.n_copies)) <= side:
         return trial
     each = max(1, side // (2 * trial.n_classes))
     members = (trial.rng.permutation(np.flatnonzero(column))[:each] for column in trial.shares.T)
@@ -54,7 +63,7 @@ def _affordable(trial: Trial) -> Trial:
 
 def _plain_space(trial: Trial) -> Space:
     n_rows, levels = trial.states.shape[:2]
-    if max(trial.states.ndim, trial.test_states.ndim) == 3:
+    if trial.has_mixed_rows:
         return MixedSpace(levels, trial.n_copies)
     if monomial_count(levels, trial.n_copies) <= min(_largest_side(trial), max(2 * n_rows, 100)):
         return monomial_space(levels, trial.n_copies)
@@ -109,19 +118,23 @@ def _by_definition(trial: Trial) -> Finding:
 
 def _by_optimality(trial: Trial) -> Finding:
     """The solver's coordinates are first seen to keep the rows' overlaps, and then used."""
-    space, exact, priors = exact_space(trial), trial.exact, _priors(trial)
+    space, exact, priors = (
+        exact_space(trial, mixed=trial.states.ndim == 3),
+        trial.exact,
+        _priors(trial),
+    )
     targets, proba = trial.shares * priors, trial.training_proba
     slopes = targets.sum(axis=1, keepdims=True) * softmax(proba / exact.margin, axis=1) - targets
-    _, merged = check_training_set(clone(exact), trial.X, trial.y).data.merged()
+    labelled = check_training_set(clone(exact), trial.X, trial.y, encoding=exact.encoding)
+    _, merged = labelled.data.merged()
     ridge, effects = margin_ridge(merged * priors, exact.margin), exact._model.measurement.effects()
     gaps = [margin_residual(effects, space.mixtures(trial.states, slopes), ridge)]
-    rows, few = trial.rng.permutation(len(proba))[:_MOST_ROWS], trial.few
-    leads = effects - np.eye(space.size) / len(priors)
-    for states, given in [
-        (trial.states[rows], proba[rows]),
-        (trial.test_states[few], trial.exact_proba[few]),
-    ]:
-        gaps.append(np.abs(space.expectations(states, leads) + 1 / len(priors) - given).max())
+    rows = trial.rng.permutation(len(proba))[:_MOST_ROWS]
+    leads, even = effects - np.eye(space.size) / len(priors), 1 / len(priors)
+    gaps.append(np.abs(space.expectations(trial.states[rows], leads) + even - proba[rows]).max())
+    if trial.test_states.ndim <= trial.states.ndim:
+        given = space.expectations(trial.test_states[trial.few], leads) + even
+        gaps.append(np.abs(given - trial.exact_proba[trial.few]).max())
     if isinstance(space, PureSpace):
         states, vectors = trial.states[rows], space.coordinates(trial.states[rows])
         kept = overlaps(vectors, vectors, 1) - overlaps(states, states, trial.n_copies)
