@@ -4,13 +4,16 @@ import math
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+import numpy as np
 from qiskit import QuantumCircuit
 
+from ..apparatus import Apparatus
 from ..budget.layers import Edges, useful_gates
 from ..devices.hardware import Hardware
 from ..devices.program import Placed
 from ..devices.sources import hardware_of
 from ..registers import Registers
+from ..synthesis import CompiledMeasurement
 
 
 def _errors(placed: Placed, hardware: Hardware) -> tuple[float, float, float]:
@@ -39,14 +42,14 @@ class Forecast(NamedTuple):
         edges = registers.placer.coupling(n_qubits)
         if (source := registers.device and hardware_of(registers.device)) is None:
             return cls(n_qubits, edges)
-        probe = QuantumCircuit(n_qubits).compose(registers.template(), range(registers.width))
-        probe.barrier()
+        probe = QuantumCircuit(n_qubits)
         pairs = edges or list(pairwise(range(n_qubits)))
         for pair in pairs:
             probe.cz(*pair)
             # Any angle that is no multiple of a quarter turn takes as many pulses as a trained one.
             probe.ry(1.0, pair)
-        errors = _errors(registers.placer.place(probe), Hardware(source))
+        gates = CompiledMeasurement(probe, np.ones((1, 1)), "probe")
+        errors = _errors(Apparatus(registers, None, "auto", 0, gates).placed, Hardware(source))
         stages = "preparation", "measurement", "readout"
         before, after, readout = (
             error * registers.has_noise_in(stage)

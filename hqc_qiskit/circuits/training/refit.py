@@ -58,7 +58,7 @@ def _simulated(task: Task, runner: GateRunner, inputs: np.ndarray) -> np.ndarray
     # Mitigation will undo the readout's error on average, so the table must not undo it too.
     device = task.registers.device
     misread = not (device and device.mitigate_readout)
-    return runner.joint.outcomes(task.registers.preparation.angles(inputs), misread=misread)
+    return runner.outcomes(inputs, misread=misread)
 
 
 def _counted(

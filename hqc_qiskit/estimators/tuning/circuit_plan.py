@@ -65,7 +65,7 @@ class CircuitPlan(Plan):
     @cached_property
     def _trials(self) -> Trials:
         device = stand_in(as_device(self.device))
-        return Trials(device and device.snapshot())
+        return Trials(device and device.snapshot(), self.data.X[:1])
 
     def first_candidates(self) -> list[Params]:
         if self.grid is not None:
@@ -79,16 +79,15 @@ class CircuitPlan(Plan):
         return [size | way | START for way in scalings(self.data, [1.0]) for size in sizes]
 
     def count_qubits(self, params: Params) -> int:
-        levels, n_copies = self.levels(params), int(params.get("n_copies", 1))
+        levels, n_copies = self.encoder(params).levels, int(params.get("n_copies", 1))
         if params["max_gates"] is None:
             return circuit_qubits(levels, n_copies, self.data.n_classes, params["measurement"])
         return budget_qubits(n_copies * register_qubits(levels), self.data.n_classes)
 
     def _lack_of_room(self, params: Params) -> str | None:
+        encoder, n_copies = self.encoder(params), int(params.get("n_copies", 1))
         try:
-            self._trials.forecast(
-                self.levels(params), int(params.get("n_copies", 1)), self.data.n_classes
-            )
+            self._trials.forecast(encoder, n_copies, self.data.n_classes)
         except ValueError as error:
             return str(error)
         return None

@@ -24,7 +24,7 @@ from ..validation import (
     optional,
 )
 from .exact_plan import ExactPlan
-from .plan import Grid, Plan
+from .plan import Grid, Plan, given_encoding
 from .results import Results
 from .scoring import Scoring
 from .search import Search
@@ -131,7 +131,10 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         """Search, and fit the winner. Weights count in fits and scores, and `groups` go to `cv`."""
         self._forget_fit()
         self._check_parameters(groups)
-        data, classes, present = check_training_set(self, X, y, sample_weight)
+        encoding = given_encoding(self.param_grid)
+        data, classes, present = check_training_set(
+            self, X, y, sample_weight, encoding=encoding, keep_circuits=self._on_circuits
+        )
         if data.weights is not None and data.weights.min() == 1:
             data = data._replace(weights=None)
         plan, sample = self._plan(data), sample_rows(data, self.max_rows)
@@ -161,9 +164,13 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         if groups is not None and self.cv is None:
             raise ValueError("groups need a splitter that reads them, such as cv=GroupKFold().")
 
+    @property
+    def _on_circuits(self) -> bool:
+        return self.device is not None or self.shots is not None
+
     def _plan(self, data: TrainingSet) -> Plan:
         shared = data, self.param_grid, self.scoring, self.priors, self.max_qubits
-        if self.device is None and self.shots is None:
+        if not self._on_circuits:
             return ExactPlan(*shared)
         # This imports Qiskit, which the search without circuits does not need.
         from .circuit_plan import DEFAULT_SHOTS, CircuitPlan
@@ -197,5 +204,5 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.non_deterministic = self.device is not None or self.shots is not None
+        tags.non_deterministic = self._on_circuits
         return tags

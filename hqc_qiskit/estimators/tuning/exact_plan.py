@@ -62,7 +62,8 @@ class ExactPlan(Plan):
 
     def count_qubits(self, params: Params) -> int:
         n_copies, measurement = int(params.get("n_copies", 1)), params.get("measurement", "auto")
-        return circuit_qubits(self.levels(params), n_copies, self.data.n_classes, measurement)
+        levels = self.encoder(params).levels
+        return circuit_qubits(levels, n_copies, self.data.n_classes, measurement)
 
     def has_shortcut(self, params: Params, search: Search) -> bool:
         return obstacle(Recipe.of(params, search.classes), search.data) is None

@@ -22,6 +22,8 @@ def obstacle(recipe: Recipe, data: TrainingSet) -> str | None:
         return f"the {kind.name} measurement has none"
     if recipe.max_rank is not None:
         return "under max_rank the basis would depend on the row left out"
+    if len(data.X.shape) > 2:
+        return "it needs pure states, and the rows are density matrices"
     if data.weights is not None:
         return "it needs rows of equal weight"
     if data.class_totals().min() < 2:
@@ -54,8 +56,10 @@ def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: Array
     Parameters
     ----------
     estimator : HelstromClassifier
-        Gives the parameters. It need not be fitted, and is not changed. `max_rank` must be None.
+        Gives the parameters. It need not be fitted, and is not changed. `max_rank` must be None,
+        and the measurement is the Helstrom or the pretty good one.
     X : array of shape (n_rows, n_features)
+        Or pure states, with `encoding="precomputed"`.
     y : array of shape (n_rows,)
         Two classes, of at least two rows each.
 
@@ -77,7 +81,9 @@ def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: Array
             f"{advice}"
         )
     check_parameters(estimator)
-    data, classes, present = check_training_set(HelstromClassifier(), X, y)
+    data, classes, present = check_training_set(
+        HelstromClassifier(), X, y, encoding=estimator.encoding
+    )
     recipe = Recipe.of(vars(estimator), classes)
     if reason := obstacle(recipe, data):
         raise ValueError(f"The leave-one-out shortcut does not apply: {reason}. {advice}")

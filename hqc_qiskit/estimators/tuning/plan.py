@@ -2,23 +2,41 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from ...maths.centroids.training_set import TrainingSet
+from ...maths.states.encoding import Encoding
 from ..base import MeasuringClassifier
-from ..recipe import Priors
+from ..quantum_rows import PRECOMPUTED, is_precomputed
+from ..recipe import Priors, Recipe
 from ..validation import check_parameter
 from .results import Results
 from .scales import handicap
 from .scoring import Score, Scoring
-from .search import Params, Search
+from .search import Params, Search, encoding_key
+from .splits import sample_rows, take_rows
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
+
+_ENCODER_PARAMETERS = ("encoding", "standardize", "rescale", "n_components")
+_SOME_ROWS = 100
+
+
+def given_encoding(grid: Grid | None) -> str | None:
+    """How X is to be read: as states if the grid says "precomputed", and else as features."""
+    found = {is_precomputed(p.get("encoding")) for p in ParameterGrid({} if grid is None else grid)}
+    if len(found) > 1:
+        raise ValueError(
+            "X holds either states or features, so param_grid must have encoding='precomputed' "
+            "for every candidate or for none."
+        )
+    return PRECOMPUTED if any(found) else None
 
 
 def grid_points(grid: Grid, allowed: Collection[str], owner: str) -> list[Params]:
@@ -76,8 +94,18 @@ class Plan(ABC):
     def estimator(self, params: Params) -> MeasuringClassifier:
         """The unfitted classifier that a candidate stands for."""
 
-    def levels(self, params: Params) -> int:
-        return (params.get("n_components") or self.data.X.shape[1]) + 1
+    @cached_property
+    def _encoders(self) -> dict[Hashable, Encoding]:
+        return {}
+
+    def encoder(self, params: Params) -> Encoding:
+        """An encoder with as many levels as the candidate's, and its feature map if it has one."""
+        recipe = Recipe(**{name: params[name] for name in _ENCODER_PARAMETERS if name in params})
+        key = encoding_key(Recipe(encoding=recipe.encoding, n_components=recipe.n_components))
+        if key not in self._encoders:
+            some = take_rows(self.data, sample_rows(self.data, _SOME_ROWS))
+            self._encoders[key] = recipe.fit_encoder(some)
+        return self._encoders[key]
 
     def scores(self, search: Search, candidates: list[Params], title: str) -> np.ndarray:
         scores = search.run(candidates, title)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from ...maths.centroids.ensemble import Ensemble
@@ -92,7 +93,8 @@ class Search:
             families.setdefault(encoding_key(candidate.recipe), []).append(index)
         tasks = [[candidates[index] for index in family] for family in families.values()]
         n_jobs = self.n_jobs if len(tasks) > 1 else 1
-        parallel = Parallel(n_jobs, return_as="generator", **ending_with_this_process())
+        return_as = "generator" if get_active_backend()[0].supports_return_generator else "list"
+        parallel = Parallel(n_jobs, return_as=return_as, **ending_with_this_process())
         results = []
         with step(title, len(candidates), announced=True) as progress:
             for scores in parallel(map(delayed(self._score_family), tasks)):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ...estimators.quantum_rows import is_circuit
 from .base import Display, plain
 
 if TYPE_CHECKING:
@@ -21,8 +22,22 @@ def _setting(name: str, value: Any) -> str:
     return f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
 
 
+def _with_named_maps(candidates: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Each feature map as a number. Its gates tell it apart, also after saving and loading."""
+    numbers: dict[str, int] = {}
+    named = []
+    for params in candidates:
+        if is_circuit(circuit := params.get("encoding")) and circuit is not None:
+            gates = [(i.name, [str(angle) for angle in i.params], i.qubits) for i in circuit.data]
+            number = numbers.setdefault(repr(gates), len(numbers) + 1)
+            params = {**params, "encoding": f"map {number}"}
+        named.append(params)
+    return named
+
+
 def _row_names(candidates: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[str]]:
     """A key and a label for each candidate, from the settings besides copies that vary."""
+    candidates = _with_named_maps(candidates)
     names = sorted({name for params in candidates for name in params} - {"n_copies"}, reverse=True)
     names = [name for name in names if len({repr(p.get(name)) for p in candidates}) > 1]
     settings = [[(name, p[name]) for name in names if name in p] for p in candidates]
@@ -65,7 +80,8 @@ class TuningDisplay(Display):
         scores = np.full((len(settings), len(copies)), np.nan)
         scores[rows, columns] = estimator.cv_results_["mean_test_score"]
         best = rows[estimator.best_index_], int(columns[estimator.best_index_])
-        scoring = "margin score" if estimator.scoring is None else estimator.scoring
+        default = "balanced accuracy" if "simulated" in estimator.cv_results_ else "margin score"
+        scoring = default if estimator.scoring is None else estimator.scoring
         name = f"Held-out {scoring if isinstance(scoring, str) else 'score'}"
         return cls(scores, copies.tolist(), list(settings.values()), best, name).plot(ax)
 
