@@ -1,7 +1,7 @@
 """Compressors whose layouts are much shorter than counting their conditions would suggest.
 
-Each is an `Ansatz` with one CZ a layer, on the pairs of digits. Its angles were fitted from a
-random start.
+Each is an `Ansatz` with one CZ a layer, on the pairs of digits. `tools/find_compressors.py`
+finds such angles.
 """
 
 import numpy as np
@@ -10,10 +10,13 @@ from .ansatz import Ansatz
 from .gates import Gate, cx, move, placed, swap
 
 
-def _gates(layout: str, angles: str) -> list[Gate]:
+def ansatz_of(layout: str) -> Ansatz:
     pairs = [(int(word[0]), int(word[1])) for word in layout.split()]
-    ansatz = Ansatz(1 + max(map(max, pairs)), [[pair] for pair in pairs])
-    return ansatz.gates(np.array(angles.split(), dtype=float))
+    return Ansatz(1 + max(map(max, pairs)), [[pair] for pair in pairs])
+
+
+def _gates(layout: str, angles: str) -> list[Gate]:
+    return ansatz_of(layout).gates(np.array(angles.split(), dtype=float))
 
 
 # Three copies of a qubit, onto two qubits. The third reads 1 on exactly the states that are not

@@ -15,6 +15,7 @@ from hqc_qiskit.circuits.synthesis.target import Target
 from hqc_qiskit.circuits.synthesis.verification import evolve, realises_effects, realises_unitary
 from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
 from tests.circuits.synthesis.problems import Problem, tensor_powers, unit_rows
+from tools import find_compressors
 
 
 @pytest.mark.parametrize(
@@ -106,3 +107,13 @@ def test_verification_finds_an_error_in_a_single_plane(n_qubits, error, passes):
     effects = np.array([(turned.T * weights) @ turned for weights in class_weights.T])
     assert realises_unitary(circuit, turned, 4e-9) == passes
     assert realises_effects(circuit, class_weights, identity, effects) == passes
+
+
+@pytest.mark.parametrize("name", ["three qubits", "three qubits on a line", "two qutrits"])
+def test_the_script_finds_compressors_again(name):
+    search = find_compressors.SEARCHES[name]
+    [power] = tensor_powers(
+        unit_rows(np.random.default_rng(0), 1, search.basis.levels), search.basis.n_copies
+    )
+    circuit = to_circuit(find_compressors.find(search), len(power).bit_length() - 1)
+    assert Statevector(power).evolve(circuit).probabilities([search.cleared])[1] < 1e-20
