@@ -3,7 +3,10 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import zz_feature_map
 from qiskit.primitives import StatevectorSampler
+from qiskit.quantum_info import random_density_matrix, random_statevector
 from qiskit.transpiler import generate_preset_pass_manager
 from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime import RuntimeDecoder, RuntimeEncoder, Sampler
@@ -85,6 +88,40 @@ def test_the_result_of_another_model_is_refused(other):
     for form in (result, through_json(result)):
         with pytest.raises(ValueError, match="another circuit or model"):
             fitted(1).read(form)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "rows"),
+    [
+        (zz_feature_map(2), X[:12]),
+        ("precomputed", [random_statevector(2, seed=k) for k in range(12)]),
+        ("precomputed", [random_density_matrix(2, seed=k) for k in range(12)]),
+    ],
+    ids=["feature map", "complex", "mixed"],
+)
+def test_quantum_rows_go_through_pubs_samplers_and_tomography(encoding, rows):
+    def fit(**params):
+        model = hq.AerHelstromClassifier(encoding=encoding, random_state=0, **params)
+        return model.fit(rows, Y[:12])
+
+    ideal, sampler = fit(), SamplerV2(seed=0)
+    chances = ideal.vote_probabilities(rows)[:, 1]
+    assert_binomial(ideal.read(run(ideal.pub(rows))).counts[:, 1], 1024, chances)
+    assert_binomial(fit(device=sampler).sample(rows, random_state=0).counts[:, 1], 1024, chances)
+    estimate = fit(device=sampler, fit_shots=2048).centroids()
+    assert np.linalg.norm(estimate - ideal.centroids(), axis=(1, 2)).max() < 0.25
+
+
+def test_rows_that_are_no_sweep_of_one_circuit_are_refused():
+    zero, one = QuantumCircuit(1), QuantumCircuit(1)
+    zero.z(0)
+    one.x(0)
+    model = hq.AerHelstromClassifier(encoding="precomputed").fit([zero, one], [0, 1])
+    with pytest.raises(ValueError, match="one template"):
+        model.pub([zero, one])
+    for row in (zero, one):
+        with pytest.raises(ValueError, match=r"no angles|one template"):
+            model.pub([row, row])
 
 
 def test_what_is_no_result_of_a_pub_is_refused():

@@ -9,7 +9,7 @@ from qiskit.primitives import PrimitiveResult, PubResult
 
 from ..apparatus import Apparatus
 from . import sampler_options
-from .readings import bit_strings, fingerprint, votes_of, with_reading
+from .readings import bit_strings, fingerprint, require_sweep, votes_of, with_reading
 
 
 class Pub(NamedTuple):
@@ -46,7 +46,7 @@ def make_pub(apparatus: Apparatus, labels: np.ndarray, inputs: np.ndarray, shots
         )
     register, n_read = _register(apparatus, labels), apparatus.compiled.circuit.num_qubits
     circuit = with_reading(apparatus.placed, n_read, register)
-    return Pub(circuit, apparatus.registers.preparation.angles(inputs), shots)
+    return Pub(circuit, require_sweep(apparatus.registers.preparation.angles(inputs)), shots)
 
 
 def _pub_results(result: Any) -> Iterable[PubResult]:

@@ -41,6 +41,16 @@ def require_shots(n_rows: int, shots: int) -> None:
     )
 
 
+def require_sweep(values: np.ndarray) -> np.ndarray:
+    """`values`, unless a sampler would take all their rows for one."""
+    if len(values) > 1 and not values.shape[1]:
+        raise ValueError(
+            "These circuits have no angles, so a sampler cannot sweep over them. Give one row at "
+            "a time, or give the rows as states."
+        )
+    return values
+
+
 def bit_strings(result: PubResult, register: str) -> np.ndarray:
     """A result's readings of `register` as integers, shape (rows, shots)."""
     bits = result.data[register]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...maths.statistics.readout import VoteTable, vote_table
 from .base import Draw, Runner
-from .readings import require_shots, votes_of
+from .readings import require_shots, require_sweep, votes_of
 from .sampler_jobs import SamplerCircuit
 from .sampler_options import is_seeded, rounded_shots
 
@@ -44,8 +44,8 @@ class SamplerRunner(Runner):
     ) -> Draw:
         if execution == "factored":
             raise ValueError("A sampler runs whole circuits, so execution='factored' is not valid.")
-        circuit, angles = self.circuit, self.apparatus.registers.preparation.angles(inputs)
-        stock = None
+        angles = require_sweep(self.apparatus.registers.preparation.angles(inputs))
+        circuit, stock = self.circuit, None
 
         def draw(rows: np.ndarray, shots: int, spent: int) -> np.ndarray:
             nonlocal stock

@@ -9,7 +9,7 @@ from ..devices.device import Device
 from ..devices.placement import Placed
 from . import sampler_options
 from .jobs import REGISTER, run_jobs
-from .readings import require_shots, with_reading
+from .readings import require_shots, require_sweep, with_reading
 from .sampler_options import TWIRLED_SHOTS, is_seeded, rounded_shots
 
 CALIBRATION_SHOTS = 8192
@@ -42,7 +42,7 @@ class SamplerCircuit:
         n_blocks, repeats = self._split(len(values), shots)
         # A seeded simulator gives each position the same stream in every job.
         order = rng.permutation(len(values))
-        blocks = np.array_split(values[order], n_blocks)
+        blocks = np.array_split(require_sweep(values)[order], n_blocks)
         requests = [[(self._circuit, block)] for block in blocks for _ in range(repeats)]
         parts = run_jobs(self.sampler, requests, -(-shots // repeats))
         joined = [np.hstack(parts[at : at + repeats]) for at in range(0, len(parts), repeats)]

@@ -100,7 +100,7 @@ def tomography_on_sampler(task: Task) -> Estimate:
     for qubit in range(registers.width):
         circuit.rz(turns[2 * qubit], qubit)
         circuit.ry(turns[2 * qubit + 1], qubit)
-    jobs = SamplerCircuit(registers.device, registers.placer.place(circuit), registers.width)
+    jobs = SamplerCircuit(registers.device, registers.place(circuit), registers.width)
     rows, each = _draw_rows(task, rng)
     bases = rng.integers(3, size=(*rows.shape, registers.width))
     angles = registers.preparation.angles(task.inputs)[rows.ravel()]
