@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from qiskit.quantum_info import Statevector
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -120,6 +121,17 @@ def test_the_bound_of_many_classes_is_the_best_of_any_measurement():
     [bound] = hq.BoundDisplay.from_estimator(pipeline, x, y, n_copies=1).bounds
     model = pipeline.fit(x, y)[-1]
     assert bound == model.helstrom_bound_ > model.success_probability_
+
+
+@pytest.mark.parametrize("kind", [hq.HelstromClassifier, hq.AerHelstromClassifier])
+def test_states_that_differ_only_in_their_imaginary_part(kind):
+    states, y = [Statevector.from_label(label) for label in "rlrl"], [0, 1, 0, 1]
+    model = kind(encoding="precomputed")
+    assert (hq.shot_sweep(model, states, y, states, y, shots=1)["accuracy"] == 1).all()
+    assert_allclose(hq.BoundDisplay.from_estimator(model, states, y, n_copies=[1, 2]).bounds, 1)
+    axes = hq.CentroidDisplay.from_estimator(model.fit(states, y)).axes_
+    for ax, sign in zip(axes, [-1, 1], strict=False):
+        assert_allclose(ax.images[0].get_array(), [[0.5, sign / 2], [0, 0.5]], atol=1e-12)
 
 
 def test_displays_look_inside_pipelines_and_searches():

@@ -80,6 +80,8 @@ class GateBudgetDisplay(Display):
         return cls(np.array(budgets), scores[:, 0], noisy, float(best), estimator.shots).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
+        # Budgets usually double, and may start at 0.
+        ax.set_xscale("symlog", base=2, linthresh=2, linscale=0.5)
         for name, scores in [("ideal gates", self.ideal), ("with noise", self.noisy)]:
             if scores is not None:
                 mean, spread = scores.T
@@ -91,8 +93,6 @@ class GateBudgetDisplay(Display):
                 [], [], color="grey", alpha=0.3, label=f"{self.shots:,} shots, ± 1 s.d."
             )
         ax.axhline(self.exact, color="grey", linestyle="--", linewidth=1, label="exact, no budget")
-        # Budgets usually double, and may start at 0.
-        ax.set_xscale("symlog", base=2, linthresh=2, linscale=0.5)
         ax.set_xticks(self.max_gates, map(str, self.max_gates))
         ax.set(xlabel="Two-qubit gates that the measurement may spend", ylabel="Balanced accuracy")
         ax.legend()
