@@ -179,6 +179,28 @@ def test_tuned_parameters_reach_the_classifier(capsys):
     assert result["success_probability"] == pytest.approx(model.success_probability_)
 
 
+@pytest.mark.parametrize("options", [[], ["--noise", "0.02"]])
+def test_tune_runs_the_winner_of_a_search_for_that_noise_and_those_shots(
+    capsys, monkeypatch, options
+):
+    searches, fit = [], hq.HelstromClassifierCV.fit
+
+    def quick_fit(search, X, y):
+        searches.append((search, len(y)))
+        grid = {"n_copies": [2], "rescale": [0.01, 1.5], "max_gates": [2]}
+        return fit(search.set_params(param_grid=grid), X, y)
+
+    monkeypatch.setattr(hq.HelstromClassifierCV, "fit", quick_fit)
+    arguments = ["compare", "clean.csv", "--tune", "--shots", "64", *options]
+    [result] = result_of(capsys, *arguments)["results"]
+    [(search, n_rows)] = searches
+    assert (search.shots, search.device is not None, n_rows) == (64, bool(options), 40)
+    assert (result["n_copies"], result["parameters"]["rescale"]) == (2, 1.5)
+    assert result["budget"]["max_gates"] == 2
+    [result] = result_of(capsys, *arguments, "--max-gates", "1")["results"]
+    assert (result["parameters"]["rescale"], result["budget"]["max_gates"]) == (1.5, 1)
+
+
 def test_a_failed_check_sets_the_status(capsys, monkeypatch):
     angles = Preparation.angles
     monkeypatch.setattr(Preparation, "angles", lambda *arguments: angles(*arguments) * [1.01, 1, 1])
