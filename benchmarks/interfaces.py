@@ -10,6 +10,9 @@ import nbformat
 import numpy as np
 import pandas as pd
 from nbclient import NotebookClient
+from qiskit.circuit.library import zz_feature_map
+from qiskit_aer.primitives import SamplerV2
+from scipy.sparse import csr_array
 
 import hqc_qiskit as hq
 
@@ -50,6 +53,16 @@ def _jobs(n_rows: int, folder: Path) -> dict:
     ideal, proba = aer().fit(X, y), exact.predict_proba(X)
     report, sweep = hq.cross_check(aer(), X, y), hq.shot_sweep(aer(), X, y, X, y)
     noise, backend = hq.depolarizing_noise(0.01), hq.fake_backend("guadalupe")
+    early_noise = hq.Device(noise, noisy_stages=["training", "preparation"])
+    margin, sparse = hq.HelstromClassifier(3, measurement="margin"), csr_array(X)
+    mapped = hq.HelstromClassifier(3, encoding=zz_feature_map(2))
+    given, vectors = hq.HelstromClassifier(3, encoding="precomputed"), mapped.fit(X, y).encode(X)
+    mixed = 0.9 * np.einsum("ri,rj->rij", vectors, vectors.conj()) + 0.1 * np.eye(4) / 4
+    circuits = [mapped.encoding.assign_parameters(x) for x in X]
+    many = np.argsort(np.argsort(np.arctan2(*X.T))) * 100 // n_rows
+    ten = hq.HelstromClassifier(3).fit(X, many // 10).predict_proba(X)
+    exported = aer(max_gates=4).fit(X, y)
+    result = SamplerV2(seed=0).run([exported.pub(X, shots=64)]).result()
     return {
         "exact `fit`": lambda: exact.fit(X, y),
         "exact `predict`, `predict_proba`, `decision_function`": lambda: (
@@ -73,6 +86,42 @@ def _jobs(n_rows: int, folder: Path) -> dict:
         "Aer with `fit_shots`": lambda: aer(fit_shots=20 * n_rows).fit(X, y).predict(X),
         "Aer with a noise model": lambda: aer(device=noise).fit(X, y).predict(X),
         "Aer with a fake device": lambda: aer(device=backend).fit(X, y).predict(X),
+        "exact, margin measurement": lambda: margin.fit(X, y).predict(X),
+        "exact, sparse rows": lambda: hq.HelstromClassifier(3).fit(sparse, y).predict(sparse),
+        "exact, feature map": lambda: mapped.fit(X, y).predict(X),
+        "exact, complex vectors": lambda: given.fit(vectors, y).predict(vectors),
+        "exact, density matrices": lambda: given.fit(mixed, y).predict(mixed),
+        "exact, 100 classes": lambda: hq.HelstromClassifier(3).fit(X, many).predict(X),
+        "`helstrom_bound_`, 10 classes": lambda: (
+            hq.HelstromClassifier(3).fit(X, many // 10).helstrom_bound_
+        ),
+        "`HelstromClassifierCV`, 100 classes": lambda: hq.HelstromClassifierCV().fit(X, many),
+        "`HelstromClassifierCV` with a fake device": lambda: (
+            hq.HelstromClassifierCV(device=backend, shots=1024).fit(X, y).predict(X)
+        ),
+        "Aer, 12 copies": lambda: aer().set_params(n_copies=12).fit(X, y).predict(X),
+        "Aer, 12 noisy copies": lambda: (
+            aer(device=early_noise).set_params(n_copies=12).fit(X, y).predict(X)
+        ),
+        "Aer with `max_gates`": lambda: aer(max_gates=12).fit(X, y).predict(X),
+        "Aer, margin, `max_gates`, a fake device": lambda: (
+            aer(max_gates=12, measurement="margin", device=backend).fit(X, y).predict(X)
+        ),
+        "Aer, feature map": lambda: aer(encoding=mapped.encoding).fit(X, y).predict(X),
+        "Aer, density matrices": lambda: aer(encoding="precomputed").fit(mixed, y).predict(mixed),
+        "Aer, rows that are circuits": lambda: (
+            aer(encoding="precomputed").fit(circuits, y).predict(circuits)
+        ),
+        "Aer `sample(total_shots=)`": lambda: ideal.sample(X, total_shots=100 * n_rows),
+        "`pub`, `read`": lambda: (exported.pub(X, shots=64), exported.read(result)),
+        "closed forms, 10 classes": lambda: (
+            hq.expected_accuracy(ten, many // 10, 1024),
+            hq.shots_needed(ten, 0.9),
+        ),
+        "`minimum_error_measurement`": lambda: hq.minimum_error_measurement(states),
+        "`GateBudgetDisplay`": _drawn(
+            lambda: hq.GateBudgetDisplay.from_estimator(aer(device=noise), X, y, X, y)
+        ),
         "`cross_check`": lambda: hq.cross_check(aer(), X, y),
         "`shot_sweep`": lambda: hq.shot_sweep(aer(), X, y, X, y),
         "closed forms": lambda: (hq.expected_accuracy(proba, y, 1024), hq.shots_needed(proba)),
@@ -132,6 +181,9 @@ def whole_runs() -> list[dict]:
             "--help",
             "compare",
             "compare banana --copies 1 2 3 4",
+            "compare Hill_Valley_with_noise --copies 1 2 3 4",
+            "compare appendicitis --copies 4",
+            "compare --device torino",
             "shots",
             "benchmark --quick",
             "benchmark --protocol paper --classifiers HQC1 HQC2 HQC3 HQC4 --jobs 2",

@@ -46,14 +46,6 @@ class Resources:
     seconds_per_row: float | None = None
 
 
-def measured(circuit: QuantumCircuit, register: str = "outcome") -> QuantumCircuit:
-    """`circuit` with qubit i read into bit i of a new classical register."""
-    result = circuit.copy()
-    result.add_register(ClassicalRegister(circuit.num_qubits, register))
-    result.measure(result.qubits, result.clbits)
-    return result
-
-
 @dataclass(frozen=True, eq=False)
 class Apparatus:
     """Registers and a measurement. It is synthesised once, and only when gates are needed.
@@ -89,6 +81,10 @@ class Apparatus:
         if n_ancillas := compiled.circuit.num_qubits - named.num_qubits:
             named.add_register(QuantumRegister(n_ancillas, "ancilla"))
         return replace(compiled, circuit=named.compose(compiled.circuit))
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.gates is not None or "compiled" in vars(self)
 
     def on_qubits(self) -> Measurement:
         """The measurement on all of the registers' qubits."""

@@ -20,7 +20,7 @@ from ..progress import shown
 from .quantum_rows import is_precomputed
 from .recipe import Priors, Recipe
 from .running import RunningClassifier, SimulatedModel
-from .validation import RandomState, draw_seed
+from .validation import RandomState
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -159,7 +159,7 @@ class AerHelstromClassifier(RunningClassifier):
             wanted_synthesis=self.synthesis,
             fit_shots=self.fit_shots,
             max_gates=self.max_gates,
-            seed=draw_seed(self.random_state),
+            seed=self._seed_for(inputs, self.random_state),
         )
         fit = fit_task(task)
         self.n_qubits_, self.success_probability_ = task.registers.width, fit.success

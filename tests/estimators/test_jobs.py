@@ -155,7 +155,7 @@ def test_whichever_job_fails_a_retry_pays_only_for_what_is_missing(params):
         assert_allclose(found, expected)
 
 
-@pytest.mark.parametrize("random_state", [0])
+@pytest.mark.parametrize("random_state", [0, None])
 def test_a_fit_goes_on_in_a_new_estimator(random_state):
     sampler = MockSampler({1: timeout()})
     with pytest.raises(hq.SimulationError):

@@ -90,8 +90,8 @@ def _export(estimator: AerHelstromClassifier) -> Entry:
     runner = estimator._model.runner
     apparatus, registers = runner.apparatus, runner.apparatus.registers
     gates, width = None, registers.width
-    # Synthesis may find other gates elsewhere, and so other noise.
-    if apparatus.gates is not None or not isinstance(runner, MatrixRunner):
+    # Synthesis may find other gates elsewhere, with other noise and other bit strings to read.
+    if apparatus.is_compiled or not isinstance(runner, MatrixRunner):
         compiled = apparatus.compiled
         gates = gate_entry(to_arrays(compiled.circuit), compiled.class_weights, compiled.method)
         width = compiled.circuit.num_qubits

@@ -1,0 +1,70 @@
+"""What copies and wide registers cost in simulation, and the gates that prepare a state."""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+import hqc_qiskit as hq
+from hqc_qiskit.circuits.preparation import plan_preparation
+from hqc_qiskit.maths.states.products import register_qubits
+
+from .common import best_time, gaussian_classes, ratio, seconds, split
+
+MOST_ROWS = 500
+COPIES = {"Hill_Valley_with_noise": 4, "breast_cancer": 4, "digits": 4, "appendicitis": 4}
+COPIES |= {"wine": 4, "bupa": 4, "saheart": 4, "sonar": 32}
+
+
+def _copies(name: str, n_copies: int) -> dict:
+    X, X_test, y, _ = split(name)
+    X, y, X_test = X[: MOST_ROWS * 4 // 5], y[: MOST_ROWS * 4 // 5], X_test[: MOST_ROWS // 5]
+    models = [hq.AerHelstromClassifier(n, random_state=0) for n in (1, n_copies)]
+    one, many = (best_time(lambda m=model: m.fit(X, y).predict(X_test)) for model in models)
+    exact = hq.HelstromClassifier(n_copies).fit(X, y).predict_proba(X_test)
+    return {
+        "data": name,
+        "copies": n_copies,
+        "qubits": models[1].n_qubits_,
+        "one copy": seconds(one),
+        "all copies": seconds(many),
+        "cost": ratio(many / one),
+        "probability difference": f"{np.abs(models[1].vote_probabilities(X_test) - exact).max():.0e}",
+    }
+
+
+def copies() -> list[dict]:
+    return [_copies(*case) for case in COPIES.items()]
+
+
+def wide() -> list[dict]:
+    rows = []
+    for n_features in (30, 63, 100, 784):
+        X, y = gaussian_classes(100, n_features)
+        model = hq.AerHelstromClassifier(random_state=0)
+        fit, predict = best_time(partial(model.fit, X, y)), best_time(partial(model.predict, X))
+        rows.append(
+            {
+                "features": n_features,
+                "trained by": model.training_.partition(" on ")[0],
+                "fit, a row": seconds(fit / len(X)),
+                "predict, a row": seconds(predict / len(X)),
+                "fit over predict": ratio(fit / predict),
+            }
+        )
+    return rows
+
+
+def _count_cx(n_features: int, on_line: bool) -> int:
+    line = list(pairwise(range(register_qubits(n_features + 1)))) if on_line else None
+    return int((plan_preparation(n_features + 1, line).gates[:, 0] >= 0).sum())
+
+
+def preparation() -> list[dict]:
+    """A few widths, and last the one up to 63 features at which a line costs most."""
+    worst = max(range(2, 64), key=lambda d: _count_cx(d, True) / _count_cx(d, False))
+    counts = [(d, _count_cx(d, False), _count_cx(d, True)) for d in (7, 15, 30, 63, worst)]
+    return [
+        {"features": d, "all pairs coupled": free, "on a line": line, "cost": ratio(line / free)}
+        for d, free, line in counts
+    ]
