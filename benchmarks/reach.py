@@ -22,6 +22,7 @@ def _copies(name: str, n_copies: int) -> dict:
     models = [hq.AerHelstromClassifier(n, random_state=0) for n in (1, n_copies)]
     one, many = (best_time(lambda m=model: m.fit(X, y).predict(X_test)) for model in models)
     exact = hq.HelstromClassifier(n_copies).fit(X, y).predict_proba(X_test)
+    difference = np.abs(models[1].vote_probabilities(X_test) - exact).max()
     return {
         "data": name,
         "copies": n_copies,
@@ -29,7 +30,7 @@ def _copies(name: str, n_copies: int) -> dict:
         "one copy": seconds(one),
         "all copies": seconds(many),
         "cost": ratio(many / one),
-        "probability difference": f"{np.abs(models[1].vote_probabilities(X_test) - exact).max():.0e}",
+        "probability difference": f"{difference:.0e}",
     }
 
 
