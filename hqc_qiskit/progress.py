@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
@@ -82,6 +82,12 @@ class _Display(threading.Thread):
                     print(line, file=self._stream, flush=True)
                     self._written = now
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._lock:
+            self._redraw("")
+            yield
+
     def _redraw(self, line: str) -> None:
         # A line that wraps cannot be drawn over. Its end is kept, which holds the estimate.
         if len(line) > (room := shutil.get_terminal_size().columns - 1):
@@ -108,6 +114,11 @@ def shown(wanted: bool = True) -> Iterator[None]:
     finally:
         display.finished.set()
         _DISPLAY.reset(token)
+
+
+def paused() -> AbstractContextManager[None]:
+    """Keep the terminal's line clear in this block, so that it can print."""
+    return display.paused() if (display := _DISPLAY.get()) else nullcontext()
 
 
 @contextmanager

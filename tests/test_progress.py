@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from hqc_qiskit import progress
-from hqc_qiskit.progress import counted, shown, step
+from hqc_qiskit.progress import counted, paused, shown, step
 
 
 class Terminal(io.StringIO):
@@ -79,6 +79,8 @@ def test_a_terminal_has_one_line_that_fits_and_is_wiped(clock, monkeypatch):
     with shown(), step("a name\x1b[2J"):
         clock.wait(5)
         assert terminal.visible() == r"a name\x1b[2J, 5 s so far"
+        with paused():
+            assert terminal.visible() == ""
         with step("A long step inside", forecast=60):
             assert len(terminal.visible()) == 49
             assert terminal.visible().endswith("> A long step inside, about 60 s left")

@@ -34,8 +34,8 @@ def _cells_of_many(column: Column) -> dict[str, str]:
     if reports := column.reports:
         worst = max(report.max_probability_difference for report in reports)
         cells["Largest probability difference, ideal gates"] = f"{worst:.0e}"
-    passed = sum(report.passed for report in reports)
-    return cells | {"Splits that passed": f"{passed} of {len(column.runs)}"}
+        cells["Splits that passed"] = f"{sum(r.passed for r in reports)} of {len(reports)}"
+    return cells
 
 
 def _cells(column: Column) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..atomic import atomic_path, check_writable
-from ..progress import printable
+from ..progress import paused, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,14 +23,11 @@ NO_SIGNAL = (
 )
 
 
-def _console(stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-
-
 def say(text: str, *, stderr: bool = False) -> None:
     """Print a line as it is, but for control characters, which are spelled out."""
     plain = "\n".join(map(printable, text.split("\n")))
-    _console(stderr).print(plain, soft_wrap=True)
+    with paused():
+        print(plain, file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
 def with_spread(mean: float, spread: float = math.nan) -> str:
@@ -45,10 +43,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_column(name, justify="right" if position else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    console = _console()
+    console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 1000
-    console.print(table)
+    # Rich would answer a closed pipe with the status 1, which here means a failed check.
+    with console.capture() as drawn:
+        console.print(table)
+    print(drawn.get(), end="")
 
 
 def print_json(result: Any) -> None:

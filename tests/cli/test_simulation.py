@@ -249,6 +249,15 @@ def test_labels_that_the_output_cannot_encode_are_spelled_out():
     assert r"'\xc9rable'" in done.stdout
 
 
+def test_a_reader_that_leaves_is_no_failed_check():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "hqc_qiskit", "compare", "moons"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
 def test_ctrl_c_ends_cleanly(capsys, monkeypatch, tmp_path):
     def interrupt(path, content):
         path.write_text("half")
