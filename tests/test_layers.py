@@ -10,6 +10,8 @@ import hqc_qiskit
 
 ROOT = Path(hqc_qiskit.__file__).parent
 LAYERS = ["cli", "studies", "estimators", "circuits", "maths"]
+MATHS_LIBRARIES = {"array_api_compat", "numpy", "psutil", "scipy", "threadpoolctl"}
+GPU_LIBRARIES = {"cupyx", "torch"}
 MODULES = [path for layer in LAYERS for path in sorted((ROOT / layer).rglob("*.py"))]
 
 
@@ -45,7 +47,8 @@ def test_imports_point_down_the_layers():
             elif top.startswith("qiskit"):
                 assert layer == "circuits", where
             elif layer == "maths":
-                assert top in {"numpy", "scipy", "psutil", *sys.stdlib_module_names}, where
+                special = GPU_LIBRARIES if path.name == "linalg.py" else ()
+                assert top in {*MATHS_LIBRARIES, *special, *sys.stdlib_module_names}, where
 
 
 @pytest.mark.parametrize(

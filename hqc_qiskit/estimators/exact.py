@@ -1,19 +1,24 @@
 """The exact Helstrom Quantum Centroid classifier."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
-from ..maths.bases.basis import coordinate_blocks
+from ..maths.arrays import Array, row_slice, stacked_rows
+from ..maths.bases.basis import most_threads, thread_blocks
 from ..maths.bases.product import ProductBasis
 from ..maths.centroids.solvers import Solution
 from ..maths.centroids.training_set import TrainingSet
-from ..maths.measurements.measurement import Measurement, Projectors
+from ..maths.measurements.measurement import Discrimination, Measurement, Projectors
+from ..maths.measurements.whitened import Whitened
 from ..maths.states.encoding import Encoding
 from ..maths.states.products import require_dense
 from ..maths.states.states import copies_of
-from ..progress import tracked
+from ..maths.threads import in_threads
+from ..progress import shown, tracked
 from .base import EncodedClassifier, MeasuringClassifier, MeasuringModel
 from .recipe import Priors, Recipe
 from .validation import RandomState
@@ -34,16 +39,26 @@ class ExactClassifier(EncodedClassifier):
 class ExactModel(MeasuringModel):
     """What `HelstromClassifier` learns."""
 
-    measurement: Measurement
+    discrimination: Discrimination
+
+    @property
+    def measurement(self) -> Measurement:
+        return self.discrimination.measurement
 
 
-def measure_rows(measurement: Measurement, encoder: Encoding, X: np.ndarray) -> np.ndarray:
+def measure_rows(measurement: Measurement, encoder: Encoding, X: Array) -> Array:
     """Each raw row's class probabilities less 1/classes."""
-    leads = np.empty((len(X), measurement.n_classes))
-    blocks = coordinate_blocks(len(X), max(*measurement.vectors.shape, X.shape[1]))
-    for rows in tracked("Measuring rows", blocks, len(X)):
-        leads[rows] = measurement.leads(copies_of(encoder(X[rows]), measurement.basis.n_copies))
-    return leads
+    n_rows, n_copies = X.shape[0], measurement.basis.n_copies
+    measurement = measurement.for_rows(n_rows)
+    blocks = list(thread_blocks(n_rows, max(measurement.width, X.shape[1]), X))
+    states = (
+        copies_of(encoder(row_slice(X, rows)), n_copies)
+        for rows in tracked("Measuring rows", blocks, n_rows)
+    )
+    # Factors are for few rows in many dimensions, where BLAS's own threads do better.
+    factored = isinstance(measurement.outcomes, Whitened)
+    most = 1 if factored else most_threads(blocks, measurement.width, X)
+    return stacked_rows(list(in_threads(measurement.leads, states, most)))
 
 
 class HelstromClassifier(ExactClassifier, MeasuringClassifier):
@@ -150,8 +165,18 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
     def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> ExactModel:
         kind, goal = self._plan_measurement(data, recipe)
         solution = self._solve(data, recipe, encoder)
-        measurement, self.success_probability_, bound = kind.fit(solution.ensemble, goal)
-        return ExactModel(encoder, solution.centroids, goal.priors, bound, measurement)
+        result = kind.fit(solution.ensemble, goal)
+        return ExactModel(encoder, solution.centroids, goal.priors, result.bound, result)
+
+    @cached_property
+    def success_probability_(self) -> float:
+        """The chance that one shot on a centroid, drawn by the priors, names its class.
+
+        It is computed when it is first asked for.
+        """
+        check_is_fitted(self)
+        with shown(self.verbose):
+            return self._model.discrimination.success
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return measure_rows(self._model.measurement, self._model.encoder, X)

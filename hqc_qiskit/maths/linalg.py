@@ -1,7 +1,8 @@
-"""Dense linear algebra, all of it through SciPy's BLAS.
+"""Dense linear algebra, and all that depends on the library that an array comes from.
 
 NumPy's and SciPy's wheels each bring a BLAS with its own threads, which spin after a call.
 Alternating between the two makes them fight for the cores, so the hot paths keep to SciPy's.
+Worker threads use NumPy's, which lets go of the interpreter while it works.
 """
 
 from collections.abc import Sequence
@@ -9,22 +10,55 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import blas
+from array_api_compat import is_cupy_array, is_torch_array
+from scipy.linalg import blas, get_lapack_funcs
 
 from ..progress import step
+from .arrays import Array, adjoint, beside, conj, is_complex, namespace, on_host, real
+from .threads import in_worker
 
-# LAPACK counts the workspace of `evd`, twice the side squared, in 32 bits.
-_LARGEST_EIGH = 32_766
+# LAPACK counts in 32 bits. Divide and conquer needs a workspace of 2n² + 6n + 1 for a real matrix
+# of side n, and 2n² + 5n + 1 for a complex one. Both overflow from the next side on.
+LARGEST_EIGH = 32_766
 # For the forecast of a long eigendecomposition: the seconds per side cubed, on two cores.
 _EIGH_SECONDS = 1e-10
 
 
-def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+def to_host(array: Array) -> np.ndarray:
+    """`array` in NumPy."""
+    if on_host(array):
+        return array
+    if is_torch_array(array):
+        return array.numpy(force=True)
+    return array.get() if is_cupy_array(array) else np.from_dlpack(array, device="cpu")
+
+
+def device_memory(array: Array) -> int | None:
+    """The bytes of the GPU on which `array` lies, if it lies on one."""
+    if is_torch_array(array) and array.device.type != "cpu":
+        import torch
+
+        return (
+            torch.get_device_module(array.device).get_device_properties(array.device).total_memory
+        )
+    return array.device.mem_info[1] if is_cupy_array(array) else None
+
+
+def _is_for_scipy(array: Array) -> bool:
+    return isinstance(array, np.ndarray) and array.size > 0 and not in_worker()
+
+
+def matmul(left: Array, right: Array) -> Array:
     """`left @ right` for two matrices, without copying either into another memory order."""
-    if not (left.size and right.size):
-        return left @ right
+    if not (_is_for_scipy(left) and right.size):
+        return namespace(left).matmul(left, right)
     gemm = blas.zgemm if "c" in (left.dtype.kind, right.dtype.kind) else blas.dgemm
     flip_left, flip_right = not left.flags.f_contiguous, not right.flags.f_contiguous
+    if len(left) == 1 and gemm is blas.dgemm:
+        # A general product would first copy all of `right`.
+        return blas.dgemv(1.0, right.T if flip_right else right, left[0], trans=not flip_right)[
+            None
+        ]
     return gemm(
         1.0,
         left.T if flip_left else left,
@@ -34,36 +68,108 @@ def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     )
 
 
-def _decompose(matrix: np.ndarray, *, values_only: bool) -> Any:
-    side = len(matrix)
-    forecast = _EIGH_SECONDS * side**3 * (4 if np.iscomplexobj(matrix) else 1)
-    with step(f"Diagonalising {side:,} dimensions", forecast=forecast):
-        driver = "evd" if side <= _LARGEST_EIGH else "evr"
+def diagonalising(matrix: Array) -> Any:
+    """The step of progress for work that takes as long as an eigendecomposition."""
+    side = matrix.shape[0]
+    forecast = _EIGH_SECONDS * side**3 * (4 if is_complex(matrix) else 1)
+    return step(
+        f"Diagonalising {side:,} dimensions", forecast=forecast if on_host(matrix) else None
+    )
+
+
+def _decompose(matrix: Array, *, values_only: bool) -> Any:
+    with diagonalising(matrix):
+        if not on_host(matrix):
+            linalg = namespace(matrix).linalg
+            return linalg.eigvalsh(matrix) if values_only else tuple(linalg.eigh(matrix))
+        driver = "evd" if len(matrix) <= LARGEST_EIGH else "evr"
         return scipy.linalg.eigh(
             matrix, eigvals_only=values_only, driver=driver, check_finite=False
         )
 
 
-def eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Ascending eigenvalues and the eigenvectors of a Hermitian matrix."""
-    return _decompose(matrix, values_only=False)
+def eigh(matrix: Array) -> tuple[np.ndarray, Array]:
+    """A Hermitian matrix's ascending eigenvalues, on the host, and its eigenvectors."""
+    values, vectors = _decompose(matrix, values_only=False)
+    return to_host(values), vectors
 
 
-def eigvalsh(matrix: np.ndarray) -> np.ndarray:
-    """Ascending eigenvalues of a Hermitian matrix."""
-    return _decompose(matrix, values_only=True)
+def eigvalsh(matrix: Array) -> np.ndarray:
+    """A Hermitian matrix's ascending eigenvalues, on the host."""
+    return to_host(_decompose(matrix, values_only=True))
 
 
-def squared_moduli(array: np.ndarray) -> np.ndarray:
+def cholesky(matrix: Array) -> Array | None:
+    """The lower factor, or None unless `matrix` is positive definite. It may overwrite `matrix`."""
+    if on_host(matrix):
+        lower, failed = get_lapack_funcs("potrf", (matrix,))(matrix, lower=1, overwrite_a=1)
+        return None if failed else lower
+    xp = namespace(matrix)
+    if is_torch_array(matrix):
+        lower, failed = xp.linalg.cholesky_ex(matrix)
+        return None if failed else lower
+    try:
+        lower = xp.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None
+    # CuPy reports a failure by NaN.
+    return lower if xp.all(real(xp.linalg.diagonal(lower)) > 0) else None
+
+
+def pivoted_cholesky(matrix: Array, floor: float) -> tuple[Array, np.ndarray]:
+    """L and an order of the rows, in which L L† is `matrix` but for a diagonal of at most `floor`.
+
+    No GPU library has this, so it is done on the host. It may overwrite `matrix`.
+    """
+    here = to_host(matrix)
+    pstrf = get_lapack_funcs("pstrf", (here,))
+    lower, order, rank, _ = pstrf(here, tol=floor, lower=1, overwrite_a=1)
+    # LAPACK takes the first pivot however small it is.
+    rank = rank if lower[0, 0].real ** 2 > floor else 0
+    positions = np.arange(len(order))
+    np.copyto(lower.T[:rank], 0, where=positions[:rank, None] > positions)
+    return beside(matrix, lower[:, :rank]), order - 1
+
+
+def divide_by_adjoint(rows: Array, lower: Array) -> Array:
+    """`rows` times the inverse adjoint of a lower triangle. It may overwrite `rows`."""
+    if 0 in rows.shape:
+        return rows
+    if on_host(rows):
+        if len(rows) == 1:
+            trsv = blas.ztrsv if is_complex(rows) or is_complex(lower) else blas.dtrsv
+            return trsv(lower, rows[0].conj(), lower=1).conj()[None]
+        trsm = blas.ztrsm if is_complex(rows) or is_complex(lower) else blas.dtrsm
+        return trsm(1.0, lower, rows, side=1, lower=1, trans_a=2, overwrite_b=1)
+    xp = namespace(rows)
+    rows, lower = (xp.astype(a, xp.result_type(rows, lower), copy=False) for a in (rows, lower))
+    if is_torch_array(rows):
+        return xp.linalg.solve_triangular(adjoint(lower), rows, upper=True, left=False)
+    if is_cupy_array(rows):
+        from cupyx.scipy.linalg import solve_triangular
+
+        return adjoint(solve_triangular(lower, adjoint(rows), lower=True))
+    return adjoint(xp.linalg.solve(lower, adjoint(rows)))
+
+
+def squared_moduli(array: Array) -> Array:
     """|z|² for each entry."""
-    if np.iscomplexobj(array):
-        return np.square(array.real) + np.square(array.imag)
-    return np.square(array)
+    if is_complex(array):
+        xp = namespace(array)
+        return xp.square(xp.real(array)) + xp.square(xp.imag(array))
+    return array * array
 
 
-def squared_lengths(rows: np.ndarray) -> np.ndarray:
+def row_dots(left: Array, right: Array) -> Array:
+    """Re Σ_j left[i, j] · conj(right[i, j]) for each row i."""
+    if on_host(left):
+        return np.einsum("ij,ij->i", left, right.conj()).real
+    return real(namespace(left).sum(left * conj(right), axis=1))
+
+
+def squared_lengths(rows: Array) -> Array:
     """The squared length of each row."""
-    return np.einsum("ij,ij->i", rows, rows.conj()).real
+    return row_dots(rows, rows)
 
 
 def real_if_close(array: np.ndarray) -> np.ndarray:
@@ -80,29 +186,33 @@ def apply_per_axis(matrices: Sequence[np.ndarray], tensor: np.ndarray) -> np.nda
     return tensor
 
 
-def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(rows: Array) -> tuple[Array, np.ndarray]:
     """The distinct rows, and each given row's index among them."""
-    rows = np.ascontiguousarray(rows)
-    as_bytes = rows.reshape(len(rows), -1).view(np.dtype((np.void, rows[0].nbytes)))
+    here = np.ascontiguousarray(to_host(rows))
+    as_bytes = here.reshape(len(here), -1).view(np.dtype((np.void, here[0].nbytes)))
     _, first, inverse = np.unique(as_bytes.ravel(), return_index=True, return_inverse=True)
-    return rows[first], inverse
+    return beside(rows, here[first]), inverse
 
 
-def lower_outer_sum(rows: np.ndarray) -> np.ndarray:
-    """The lower triangle of `rows.T @ rows.conj()`, which is all that `eigh` reads."""
+def lower_outer_sum(rows: Array) -> Array:
+    """At least the lower triangle of `rows.T @ conj(rows)`, which is all that `eigh` reads."""
+    if not _is_for_scipy(rows):
+        return matmul(rows.T, conj(rows))
     if rows.dtype.kind == "c":
         return blas.zherk(1.0, rows.T, lower=1)
-    by_column = rows.flags.f_contiguous
+    by_column = rows.strides[0] <= rows.strides[1]
     return blas.dsyrk(1.0, rows if by_column else rows.T, trans=by_column, lower=1)
 
 
-def mirrored(lower: np.ndarray) -> np.ndarray:
-    """The Hermitian matrix of a lower triangle with zeros above it."""
+def mirrored(lower: Array) -> Array:
+    """The whole Hermitian matrix, from a sum of what `lower_outer_sum` gives."""
+    if not _is_for_scipy(lower):
+        return lower
     whole = lower + lower.conj().T
     np.fill_diagonal(whole, lower.diagonal())
     return whole
 
 
-def outer_sum(rows: np.ndarray) -> np.ndarray:
-    """`rows.T @ rows.conj()`, at half the cost of a general product."""
+def outer_sum(rows: Array) -> Array:
+    """`rows.T @ conj(rows)`, at half the cost of a general product."""
     return mirrored(lower_outer_sum(rows))

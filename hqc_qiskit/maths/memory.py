@@ -10,21 +10,33 @@ from pathlib import Path
 
 import psutil
 
+from .arrays import Array, on_host
+
 LIMIT_VARIABLE = "HQC_QISKIT_MEMORY_GB"
 BLOCK_NUMBERS = 2**20
+# A GPU needs large calls to be busy. A few blocks at once stay far below its memory.
+_DEVICE_BLOCK_NUMBERS, _DEVICE_BLOCKS_IN_LIMIT = 2**26, 16
+# Unlike the host, a GPU runs little else.
+_DEVICE_SHARE = 0.75
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 # The file that holds a group's cap, by controller: version 2 of cgroups names none.
 _CAP_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
-def memory_limit() -> int:
+def memory_limit(near: Array = None) -> int:
     """Bytes that one step may take: `HQC_QISKIT_MEMORY_GB`, or else half of the memory.
 
-    The memory is the least of the machine's, a container's cap, and what `ulimit` leaves.
+    The memory is the least of the machine's, a container's cap, and what `ulimit` leaves. For
+    work `near` an array on a GPU, the limit is three quarters of the GPU's memory.
     """
     setting = os.environ.get(LIMIT_VARIABLE)
     if not setting:
+        if not on_host(near):
+            from .linalg import device_memory
+
+            if on_device := device_memory(near):
+                return int(_DEVICE_SHARE * on_device)
         return min([_installed_memory(), *_room_under_ulimits()]) // 2
     try:
         return int(float(setting) * 1e9)
@@ -67,9 +79,9 @@ def _gigabytes(n_bytes: int) -> str:
     return f"{n_bytes / 1e9:.3g} GB" if n_bytes < 1e12 else f"{format_count(n_bytes // 10**9)} GB"
 
 
-def require_memory(n_bytes: int, job: str, remedy: str) -> None:
+def require_memory(n_bytes: int, job: str, remedy: str, near: Array = None) -> None:
     """Raise a `MemoryError` with the size and the remedy if `job` is past the limit."""
-    limit = memory_limit()
+    limit = memory_limit(near)
     if n_bytes > limit:
         raise MemoryError(
             f"{job} needs about {_gigabytes(n_bytes)} of memory, and the limit is "
@@ -77,7 +89,14 @@ def require_memory(n_bytes: int, job: str, remedy: str) -> None:
         )
 
 
-def row_blocks(n_rows: int, width: int, numbers: int = BLOCK_NUMBERS) -> Iterator[slice]:
-    """Split rows of `width` numbers each into blocks of about `numbers` numbers."""
+def row_blocks(
+    n_rows: int, width: int, numbers: int = BLOCK_NUMBERS, near: Array = None
+) -> Iterator[slice]:
+    """Split rows of `width` numbers each into blocks of about `numbers` numbers.
+
+    For work `near` an array on a device, the blocks are as large as suits it.
+    """
+    if not on_host(near):
+        numbers = min(_DEVICE_BLOCK_NUMBERS, memory_limit(near) // (8 * _DEVICE_BLOCKS_IN_LIMIT))
     step = max(1, numbers // max(1, width))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))

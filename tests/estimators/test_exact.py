@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits, make_moons
+from threadpoolctl import threadpool_limits
 
 from hqc_qiskit import HelstromClassifier, QuantumNearestMeanClassifier
 from tests.oracle import CASES, Oracle, blobs
@@ -245,7 +246,8 @@ def test_refuses_what_does_not_fit_and_max_rank_is_the_remedy(monkeypatch):
 def test_long_data_streams_in_blocks():
     X, y, _ = blobs(100_000, 8)
     tracemalloc.start()
-    HelstromClassifier(3).fit(X, y).predict(X)
+    with threadpool_limits(2):
+        HelstromClassifier(3).fit(X, y).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     all_coordinates = 100_000 * 165 * 8
@@ -264,7 +266,6 @@ def test_many_classes():
     X, y = load_digits(return_X_y=True)
     model = HelstromClassifier(4).fit(X[::2], y[::2])
     assert model.score(X[1::2], y[1::2]) > 0.95
-    assert not hasattr(model, "helstrom_bound_")
     with pytest.raises(ValueError, match="effects"):
         model.projectors()
 

@@ -1,5 +1,6 @@
 """Format 2: the models of the two exact classifiers."""
 
+from ...maths.measurements.measurement import Discrimination
 from ..exact import ExactModel, HelstromClassifier
 from ..nearest_mean import NearestMeanModel, QuantumNearestMeanClassifier
 from . import parts
@@ -23,7 +24,8 @@ def _export_helstrom(estimator: HelstromClassifier) -> Entry:
 
 def _import_helstrom(estimator: HelstromClassifier, entry: Fields, device: object) -> None:
     measurement = parts.import_measurement(entry["measurement"])
-    estimator._model = ExactModel(*parts.import_measuring(entry), measurement)
+    result = Discrimination(measurement, estimator.success_probability_)
+    estimator._model = ExactModel(*parts.import_measuring(entry), result)
     estimator._present = entry["present"]
 
 

@@ -1,4 +1,6 @@
-"""Format 2: the fields of encoders, bases, centroids and measurements."""
+"""Format 2: the fields of bases, centroids and measurements."""
+
+from typing import Any
 
 import numpy as np
 
@@ -7,7 +9,9 @@ from ...maths.bases.gram import GramBasis
 from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.centroids.ensemble import Centroids, MatrixEnsemble, StateEnsemble
+from ...maths.inverse_root import DenseRoot, InverseRoot, ReflectedRoot, SpectralRoot
 from ...maths.measurements.measurement import Measurement
+from ...maths.measurements.whitened import WhitenedCoordinates, WhitenedOverlaps
 from ...maths.states.encoding import Encoding
 from ...maths.states.states import MixedStates, PureStates
 from ..base import MeasuringModel
@@ -50,18 +54,49 @@ def _import_centroids(entry: Fields) -> Centroids:
     return StateEnsemble(basis, MixedStates(entry["registers"]), entry["weights"])
 
 
+def _export_root(root: InverseRoot) -> Entry:
+    if isinstance(root, SpectralRoot):
+        return {"kind": "spectral", "vectors": root.vectors, "gains": root.gains}
+    if isinstance(root, DenseRoot):
+        return {"kind": "dense", "matrix": root.matrix}
+    own = {"reflectors": root.reflectors, "panels": root.panels}
+    return own | {"kind": "reflected", "middle": _export_root(root.middle)}
+
+
+def _import_root(entry: Fields) -> Any:
+    if entry["kind"] == "spectral":
+        return SpectralRoot(entry["vectors"], entry["gains"])
+    if entry["kind"] == "dense":
+        return DenseRoot(entry["matrix"])
+    return ReflectedRoot(entry["reflectors"], entry["panels"], _import_root(entry["middle"]))
+
+
 def export_measurement(measurement: Measurement) -> Entry:
-    return {
+    entry = {
         "basis": export_basis(measurement.basis),
-        "vectors": measurement.vectors,
         "labels": measurement.labels,
         "null_shares": measurement.null_shares,
     }
+    outcomes = measurement.outcomes
+    if isinstance(outcomes, WhitenedCoordinates):
+        return entry | {"root": _export_root(outcomes.root), "columns": outcomes.columns}
+    if isinstance(outcomes, WhitenedOverlaps):
+        own = {"states": outcomes.states, "lengths": outcomes.lengths}
+        return entry | own | {"root": _export_root(outcomes.root)}
+    return entry | {"vectors": outcomes}
+
+
+def _import_outcomes(entry: Fields, basis: Basis) -> Any:
+    if "root" not in entry:
+        return entry["vectors"]
+    if "columns" in entry:
+        return WhitenedCoordinates(basis, _import_root(entry["root"]), entry["columns"])
+    return WhitenedOverlaps(basis, _import_root(entry["root"]), entry["states"], entry["lengths"])
 
 
 def import_measurement(entry: Fields) -> Measurement:
     basis = import_basis(entry["basis"])
-    return Measurement(basis, entry["vectors"], entry["labels"], entry["null_shares"])
+    return Measurement(basis, _import_outcomes(entry, basis), entry["labels"], entry["null_shares"])
 
 
 def export_measuring(model: MeasuringModel) -> Entry:

@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from ..arrays import Array, beside, on_host, real, take_rows, zeros_beside
 from ..states.states import MixedStates
 from . import symmetric_power
 from .product import ProductBasis
@@ -46,12 +47,12 @@ def _halves(levels: int, degree: int) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return np.array(first), np.array(second), np.sqrt(gains)[:, None]
 
 
-def _power(levels: int, degree: int, known: dict[int, np.ndarray]) -> np.ndarray:
+def _power(levels: int, degree: int, known: dict[int, Array]) -> Array:
     if degree not in known:
         first, second, gains = _halves(levels, degree)
-        product = _power(levels, degree - degree // 2, known)[first]
-        product *= _power(levels, degree // 2, known)[second]
-        product *= gains
+        product = take_rows(_power(levels, degree - degree // 2, known), first)
+        product *= take_rows(_power(levels, degree // 2, known), second)
+        product *= beside(product, gains)
         known[degree] = product
     return known[degree]
 
@@ -77,10 +78,11 @@ class SymmetricBasis:
     def size(self) -> int:
         return symmetric_dimension(self.levels, self.n_copies)
 
-    def coordinates(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def coordinates(self, states: Array) -> tuple[Array, Array]:
         """Coordinates of ψ^⊗n for each row ψ, and the log of a factor left out (none here)."""
-        columns = _power(self.levels, self.n_copies, {1: np.ascontiguousarray(states.T)})
-        return columns.T, np.zeros(len(states))
+        by_level = np.ascontiguousarray(states.T) if on_host(states) else states.T
+        columns = _power(self.levels, self.n_copies, {1: by_level})
+        return columns.T, zeros_beside(real(states), states.shape[:1])
 
     def isometry(self, padded_levels: int) -> np.ndarray:
         """The basis as columns of length `padded_levels ** n_copies`."""

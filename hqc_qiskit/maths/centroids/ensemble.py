@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...progress import tracked
-from ..bases.basis import Basis, coordinate_blocks, for_mixed_states
+from ..arrays import Array, adjoint, beside, namespace, stacked_rows, take_rows, zeros_beside
+from ..bases.basis import Basis, for_mixed_states, true_coordinates
 from ..bases.product import ProductBasis
 from ..linalg import (
     eigh,
@@ -14,17 +14,20 @@ from ..linalg import (
     mirrored,
     outer_sum,
     real_if_close,
+    row_dots,
     squared_lengths,
+    to_host,
 )
 from ..states.products import require_dense
 from ..states.states import MixedStates, States
+from .averaging import SortedRows, average
+from .factors import factor_of, principal_factor_of
 
 
-def factor_of(matrix: np.ndarray) -> np.ndarray:
-    """B, with orthogonal columns and B B† = `matrix`."""
-    values, vectors = eigh(matrix)
-    kept = values > 2 * np.finfo(float).eps * values.max(initial=0)
-    return vectors[:, kept] * np.sqrt(values[kept])
+def _side_by_side(ensemble: "Ensemble", priors: np.ndarray) -> tuple[Array, np.ndarray]:
+    factors = [root * ensemble.factor(label) for label, root in enumerate(np.sqrt(priors).tolist())]
+    labels = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
+    return stacked_rows([factor.T for factor in factors]).T, labels
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,34 @@ class MatrixEnsemble:
     """Centroids as matrices, shape (classes, dimension, dimension)."""
 
     basis: Basis
-    centroids: np.ndarray
+    centroids: Array
 
-    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+    @property
+    def array(self) -> Array:
+        """One of its arrays, which shows where it lies."""
+        return self.centroids
+
+    def combine(self, coefficients: np.ndarray) -> Array:
         """Σ_c coefficients[c] · ρ_c."""
-        return np.einsum("c,cij->ij", coefficients, self.centroids)
+        xp, (count, *shape) = namespace(self.centroids), self.centroids.shape
+        flat = xp.reshape(self.centroids, (count, -1))
+        return xp.reshape(matmul(beside(flat, 1.0 * coefficients[None]), flat), tuple(shape))
 
-    def factor(self, label: int) -> np.ndarray:
+    def factor(self, label: int) -> Array:
         """B with B B† = ρ_label."""
-        return factor_of(self.centroids[label])
+        return factor_of(self.centroids[label, ...])
 
-    def principal_factor(self, label: int) -> np.ndarray:
+    def principal_factor(self, label: int) -> Array:
         """A `factor` whose columns are orthogonal."""
-        return self.factor(label)
+        return principal_factor_of(self.centroids[label, ...])
 
-    def weights_on(self, label: int, vectors: np.ndarray) -> np.ndarray:
+    def stacked_factors(self, priors: np.ndarray) -> tuple[Array, np.ndarray]:
+        """Factors of all p_c ρ_c side by side, and the class of each column."""
+        return _side_by_side(self, priors)
+
+    def weights_on(self, label: int, vectors: Array) -> np.ndarray:
         """v† ρ_label v for each column v."""
-        return np.einsum("ij,ij->j", vectors.conj(), matmul(self.centroids[label], vectors)).real
+        return to_host(row_dots(matmul(self.centroids[label, ...], vectors).T, vectors.T))
 
     def within(self, basis: Basis) -> "MatrixEnsemble":
         """The centroids in a larger basis, or their part in a smaller one."""
@@ -71,41 +85,65 @@ class RowEnsemble:
     """Centroids as weighted rows. Each column of `weights`, shape (rows, classes), sums to 1.
 
     A mixed state takes several rows of `coordinates`, and `owners` names its row of `weights`.
+    The Gram solver also leaves the single registers' `states`.
     """
 
     basis: Basis
-    coordinates: np.ndarray
+    coordinates: Array
     weights: np.ndarray
     owners: np.ndarray | None = None
+    states: Array | None = None
 
-    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+    @property
+    def array(self) -> Array:
+        """One of its arrays, which shows where it lies."""
+        return self.coordinates
+
+    @property
+    def _row_weights(self) -> np.ndarray:
+        return self.weights if self.owners is None else self.weights[self.owners]
+
+    def _weighted(self, members: np.ndarray, weights: np.ndarray) -> Array:
+        rows = take_rows(self.coordinates, members)
+        rows *= beside(rows, np.sqrt(weights)[:, None])
+        return rows
+
+    def _rows(self, label: int) -> Array:
+        weights = self._row_weights[:, label]
+        return self._weighted(np.flatnonzero(weights), weights[weights != 0])
+
+    def combine(self, coefficients: np.ndarray) -> Array:
         """Σ_c coefficients[c] · ρ_c."""
-        total = np.zeros((self.basis.size,) * 2, self.coordinates.dtype, order="F")
+        total = zeros_beside(self.coordinates, (self.basis.size,) * 2)
         for label in np.flatnonzero(coefficients).tolist():
             part = lower_outer_sum(self._rows(label))
-            part *= coefficients[label]
+            part *= float(coefficients[label])
             total += part
         return mirrored(total)
 
-    def _rows(self, label: int) -> np.ndarray:
-        weights = self.weights[slice(None) if self.owners is None else self.owners, label]
-        rows = self.coordinates[weights > 0]
-        rows *= np.sqrt(weights[weights > 0, None])
-        return rows
-
-    def factor(self, label: int) -> np.ndarray:
+    def factor(self, label: int) -> Array:
         """B with B B† = ρ_label, and no more columns than dimensions."""
         rows = self._rows(label)
-        return rows.T if len(rows) <= rows.shape[1] else factor_of(outer_sum(rows))
+        return rows.T if rows.shape[0] <= rows.shape[1] else factor_of(outer_sum(rows))
 
-    def principal_factor(self, label: int) -> np.ndarray:
+    def principal_factor(self, label: int) -> Array:
         """A `factor` whose columns are orthogonal."""
-        factor = self.factor(label)
-        return matmul(factor, eigh(lower_outer_sum(factor.conj()))[1])
+        rows = self._rows(label)
+        if rows.shape[0] > rows.shape[1]:
+            return principal_factor_of(lower_outer_sum(rows))
+        return matmul(rows.T, eigh(lower_outer_sum(adjoint(rows)))[1])
 
-    def weights_on(self, label: int, vectors: np.ndarray) -> np.ndarray:
+    def stacked_factors(self, priors: np.ndarray) -> tuple[Array, np.ndarray]:
+        """Factors of all p_c ρ_c side by side, and the class of each column."""
+        weights = self._row_weights
+        labels, members = np.nonzero(weights.T)
+        if len(members) <= len(priors) * self.basis.size:
+            return self._weighted(members, weights[members, labels] * priors[labels]).T, labels
+        return _side_by_side(self, priors)
+
+    def weights_on(self, label: int, vectors: Array) -> np.ndarray:
         """v† ρ_label v for each column v."""
-        return squared_lengths(matmul(vectors.conj().T, self._rows(label).T))
+        return to_host(squared_lengths(matmul(adjoint(vectors), self._rows(label).T)))
 
 
 Ensemble = MatrixEnsemble | RowEnsemble
@@ -124,26 +162,24 @@ class StateEnsemble:
 
     def within(self, basis: Basis) -> MatrixEnsemble:
         """The centroids, or their part in `basis`, as matrices."""
-        require_dense(basis.size, self.weights.shape[1])
         if isinstance(self.states, MixedStates):
+            require_dense(basis.size, self.weights.shape[1])
             means = for_mixed_states(basis).means(self.states, self.weights)
             return MatrixEnsemble(basis, real_if_close(means))
         vectors = self.states.vectors
-        centroids = np.zeros((self.weights.shape[1], basis.size, basis.size), vectors.dtype)
-        blocks = coordinate_blocks(len(vectors), basis.size)
-        for rows in tracked("Averaging the rows", blocks, len(vectors)):
-            block = _true_coordinates(basis, vectors[rows])
-            for centroid, weights in zip(centroids, self.weights[rows].T, strict=True):
-                if (members := weights > 0).any():
-                    centroid += outer_sum(block[members] * np.sqrt(weights[members, None]))
-        return MatrixEnsemble(basis, centroids)
+        require_dense(basis.size, self.weights.shape[1], vectors)
+        labels, members = np.nonzero(self.weights.T)
+        rows = SortedRows(labels, self.weights[members, labels], np.ones(self.weights.shape[1]))
+        return MatrixEnsemble(
+            basis, average(rows, lambda part: take_rows(vectors, members[part]), basis, vectors)
+        )
 
     def as_rows(self) -> RowEnsemble:
         """Every row's coordinates, for measurements that are fitted to rows."""
         if isinstance(self.states, MixedStates):
             coordinates, owners = self.states.components()
             return RowEnsemble(self.basis, coordinates, self.weights, owners)
-        coordinates = _true_coordinates(self.basis, self.states.vectors)
+        coordinates = true_coordinates(self.basis, self.states.vectors)
         return RowEnsemble(self.basis, coordinates, self.weights)
 
     def in_coordinates(self) -> Ensemble:
@@ -152,15 +188,10 @@ class StateEnsemble:
         return self.as_rows() if few else self.within(self.basis)
 
 
-def _true_coordinates(basis: Basis, vectors: np.ndarray) -> np.ndarray:
-    coordinates, log_scale = basis.coordinates(vectors)
-    return coordinates * np.exp(log_scale)[:, None] if log_scale.any() else coordinates
-
-
 # What a fitted model keeps, to build dense centroids and the bound on request.
 Centroids = MatrixEnsemble | StateEnsemble
 
 
-def observable_of(ensemble: Ensemble, priors: np.ndarray) -> np.ndarray:
+def observable_of(ensemble: Ensemble, priors: np.ndarray) -> Array:
     """Λ = p₁ρ₁ − p₀ρ₀."""
     return ensemble.combine(priors * [-1, 1])

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...progress import step
-from ..bases.basis import coordinate_blocks
-from ..bases.gram import factorise
+from ..arrays import Array, is_complex, take_rows
+from ..bases.pivoting import factorise
 from ..bases.product import ProductBasis
 from ..bases.symmetric import SymmetricBasis, symmetric_dimension
-from ..linalg import outer_sum, squared_lengths
+from ..linalg import squared_lengths, to_host
 from ..memory import format_count, memory_limit, require_memory
 from ..states.states import MixedStates, PureStates, States
+from .averaging import SortedRows, average
 from .ensemble import Centroids, Ensemble, MatrixEnsemble, RowEnsemble, StateEnsemble
 from .training_set import TrainingSet
 
@@ -26,9 +26,16 @@ from .training_set import TrainingSet
 _MANY_COPIES = 32
 # Below this dimension, looking for equal rows costs more than merging them could save.
 _WORTH_MERGING = 200
+# Below this one, a matrix for each class costs next to nothing.
+_WORTH_KEEPING_ROWS = 64
 # The Gram solver pays for its pivoting, so the symmetric one is as fast at a dimension of this
 # factor times the rows, plus this many. `benchmarks/exact.py` checks the choice.
 _SYMMETRIC_FACTOR, _SYMMETRIC_HEAD_START = 1.1, 40
+
+
+def _rows_are_fewer(n_rows: int, dimension: int, n_classes: int) -> bool:
+    """Whether many classes are better left as rows than summed to a matrix each."""
+    return n_classes > 2 and dimension >= _WORTH_KEEPING_ROWS and n_rows <= n_classes * dimension
 
 
 class Solution(NamedTuple):
@@ -56,42 +63,52 @@ class Solver:
     seed: int = 0
     keep_rows: bool = False
 
-    def choose(self, n_rows: int, levels: int, n_classes: int, number_bytes: int = 8) -> str:
-        """The solver for so many distinct pure states. One past the memory limit is refused."""
+    def choose(self, n_rows: int, levels: int, n_classes: int, like: Array = None) -> str:
+        """The solver for so many distinct pure states, whose type and place are those of `like`.
+
+        One past the memory limit is refused.
+        """
+        number_bytes, limit = 16 if like is not None and is_complex(like) else 8, memory_limit(like)
         dimension = symmetric_dimension(levels, self.n_copies)
         rank = min(n_rows, dimension, self.max_rank or dimension)
         kept_rows = 3 * n_rows * dimension if self.keep_rows else 0
+        matrices = (4 * n_classes - 1) * dimension**2
+        if _rows_are_fewer(n_rows, dimension, n_classes):
+            matrices = 3 * n_rows * dimension + 5 * dimension**2
         needs = {
-            "symmetric": number_bytes * ((4 * n_classes - 1) * dimension**2 + kept_rows),
+            "symmetric": number_bytes * (matrices + kept_rows),
             "gram": number_bytes * (2 * n_rows * rank + 5 * rank**2),
         }
         if self.name != "auto":
             name = self.name
         elif self.max_rank is not None and self.max_rank < dimension:
             name = "gram"
-        elif max(needs.values()) > memory_limit():
+        elif max(needs.values()) > limit:
             name = min(needs, key=needs.__getitem__)
         else:
             small = dimension <= _SYMMETRIC_FACTOR * n_rows + _SYMMETRIC_HEAD_START
             name = "symmetric" if small and self.n_copies < _MANY_COPIES else "gram"
-        affordable = min(memory_limit() // (7 * number_bytes * n_rows), 1000)
+        affordable = min(limit // (7 * number_bytes * n_rows), 1000)
         require_memory(
             needs[name],
             f"The {name} solver, on {n_rows:,} rows and {format_count(dimension)} dimensions,",
             f"Set max_rank (for example max_rank={max(affordable, 1)}, with solver='auto') in "
             "HelstromClassifier for a low-rank approximation, or use fewer copies.",
+            like,
         )
         return name
 
-    def solve_rows(self, data: TrainingSet, encode: Callable[[np.ndarray], States]) -> Solution:
+    def solve_rows(self, data: TrainingSet, encode: Callable[[Array], States]) -> Solution:
         """Solve for rows that `encode` turns into states, a block at a time where that can be."""
-        if isinstance(first := encode(data.X[:1]), PureStates):
-            levels, n_rows = first.vectors.shape[1], len(data.X)
+        if isinstance(first := encode(take_rows(data.X, np.arange(1))), PureStates):
+            levels, n_rows = first.vectors.shape[1], len(data.labels)
             dimension = symmetric_dimension(levels, self.n_copies)
             if dimension > _WORTH_MERGING or self.name == "gram":
-                n_rows = data.count_distinct(min(dimension, math.isqrt(memory_limit() // 32) + 1))
-            name = self.choose(n_rows, levels, data.n_classes, first.vectors.itemsize)
-            if name == "symmetric" and not self.keep_rows:
+                enough = math.isqrt(memory_limit(first.vectors) // 32) + 1
+                n_rows = data.count_distinct(min(dimension, enough))
+            name = self.choose(n_rows, levels, data.n_classes, first.vectors)
+            as_rows = self.keep_rows or _rows_are_fewer(n_rows, dimension, data.n_classes)
+            if name == "symmetric" and not as_rows:
                 return _stream(data, encode, SymmetricBasis(levels, self.n_copies))
         rows, weights = data.merged()
         return self.solve(encode(rows), weights)
@@ -103,11 +120,13 @@ class Solver:
             name, centroids = "product", self._product(states, weights)
         else:
             vectors = states.vectors
-            name = self.choose(len(vectors), vectors.shape[1], len(nothing), vectors.itemsize)
+            name = self.choose(len(states), vectors.shape[1], len(nothing), vectors)
             if name == "gram":
                 return self._gram(states, weights)
             basis = SymmetricBasis(vectors.shape[1], self.n_copies)
             centroids = StateEnsemble(basis, states, weights)
+            if _rows_are_fewer(len(states), basis.size, len(nothing)):
+                return Solution(name, centroids.as_rows(), centroids, nothing)
         matrices = centroids.within(centroids.basis)
         return Solution(
             name, centroids.as_rows() if self.keep_rows else matrices, matrices, nothing
@@ -127,7 +146,7 @@ class Solver:
 
     def _gram(self, states: PureStates, weights: np.ndarray) -> Solution:
         vectors = states.vectors
-        full_rank = min(len(vectors), symmetric_dimension(vectors.shape[1], self.n_copies))
+        full_rank = min(len(states), symmetric_dimension(vectors.shape[1], self.n_copies))
         rank = min(full_rank, self.max_rank or full_rank)
         sketch = np.random.default_rng(self.seed) if rank < full_rank else None
         basis, coordinates = factorise(
@@ -135,28 +154,25 @@ class Solver:
         )
         discarded = np.zeros(weights.shape[1])
         if sketch:
-            outside = np.maximum(1 - squared_lengths(coordinates), 0)
+            outside = np.maximum(1 - to_host(squared_lengths(coordinates)), 0)
             discarded = np.einsum("i,ic->c", outside, weights)
-        ensemble = RowEnsemble(basis, coordinates, weights)
+        ensemble = RowEnsemble(basis, coordinates, weights, states=vectors)
         return Solution("gram", ensemble, StateEnsemble(basis, states, weights), discarded)
 
 
 def _stream(
-    data: TrainingSet, encode: Callable[[np.ndarray], States], basis: SymmetricBasis
+    data: TrainingSet, encode: Callable[[Array], States], basis: SymmetricBasis
 ) -> Solution:
     """The symmetric solver on any number of rows: none of their states is kept."""
-    centroids = []
-    with step("Averaging the rows", len(data.X)) as progress:
-        for label, total in enumerate(data.class_totals()):
-            members, centroid = np.flatnonzero(data.labels == label), np.zeros((1, 1))
-            for rows in coordinate_blocks(len(members), basis.size):
-                states = encode(data.X.take(members[rows], axis=0))
-                assert isinstance(states, PureStates)
-                coordinates, _ = basis.coordinates(states.vectors)
-                if data.weights is not None:
-                    coordinates = coordinates * np.sqrt(data.weights[members[rows], None])
-                centroid = centroid + outer_sum(coordinates)
-                progress.advance(progress.done + len(states))
-            centroids.append(centroid / total)
-    ensemble = MatrixEnsemble(basis, np.array(centroids))
+    # NumPy sorts small integers in linear time.
+    order = np.argsort(data.labels.astype(np.min_scalar_type(data.n_classes)), kind="stable")
+
+    def vectors_of(part: slice) -> Array:
+        states = encode(take_rows(data.X, order[part]))
+        assert isinstance(states, PureStates)
+        return states.vectors
+
+    weights = None if data.weights is None else data.weights[order]
+    rows = SortedRows(data.labels[order], weights, data.class_totals())
+    ensemble = MatrixEnsemble(basis, average(rows, vectors_of, basis, data.X))
     return Solution("symmetric", ensemble, ensemble, np.zeros(data.n_classes))

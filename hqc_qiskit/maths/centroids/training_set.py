@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array, take_rows
 from ..linalg import distinct_rows
 
 
 class TrainingSet(NamedTuple):
     """Validated rows, their class indices, and their positive weights unless all are equal."""
 
-    X: np.ndarray
+    X: Array
     labels: np.ndarray
     weights: np.ndarray | None
     n_classes: int
@@ -22,17 +23,18 @@ class TrainingSet(NamedTuple):
         """Each row's share of its class."""
         return (1 if self.weights is None else self.weights) / self.class_totals()[self.labels]
 
-    def merged(self) -> tuple[np.ndarray, np.ndarray]:
+    def merged(self) -> tuple[Array, np.ndarray]:
         """The distinct rows, and the share that each has of each class, (rows, classes)."""
         rows, index = distinct_rows(self.X)
         cells = index * self.n_classes + self.labels
-        totals = np.bincount(cells, self.weights, len(rows) * self.n_classes)
-        return rows, totals.reshape(len(rows), -1) / self.class_totals()
+        totals = np.bincount(cells, self.weights, rows.shape[0] * self.n_classes)
+        return rows, totals.reshape(-1, self.n_classes) / self.class_totals()
 
     def count_distinct(self, enough: int) -> int:
         """How many rows differ. Once `enough` do, all are taken to, which spares sorting them."""
-        head = self.X[: 4 * enough]
-        found = len(distinct_rows(head)[0])
-        if len(head) == len(self.X):
+        n_rows = len(self.labels)
+        head = take_rows(self.X, np.arange(min(n_rows, 4 * enough)))
+        found = distinct_rows(head)[0].shape[0]
+        if head.shape[0] == n_rows:
             return found
-        return len(self.X) if found >= enough else len(distinct_rows(self.X)[0])
+        return n_rows if found >= enough else distinct_rows(self.X)[0].shape[0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..arrays import take_columns
 from ..centroids.ensemble import Ensemble, observable_of
 from ..linalg import eigh
 from .measurement import NULL_TOLERANCE, Discrimination, Goal, Measurement
@@ -15,10 +16,10 @@ def bound_of_spectrum(values: np.ndarray) -> float:
 def fit_helstrom(ensemble: Ensemble, goal: Goal) -> Discrimination:
     """The measurement of the sign of Λ = p₁ρ₁ − p₀ρ₀."""
     values, vectors = eigh(observable_of(ensemble, goal.priors))
-    kept = np.abs(values) > NULL_TOLERANCE
+    kept = np.flatnonzero(np.abs(values) > NULL_TOLERANCE)
     shares = np.array([0.5, 0.5] if goal.null_space == "split" else [0.0, 1.0])
     labels = (values[kept] > 0).astype(np.intp)
     bound = bound_of_spectrum(values)
     return Discrimination(
-        Measurement(ensemble.basis, vectors[:, kept], labels, shares), bound, bound
+        Measurement(ensemble.basis, take_columns(vectors, kept), labels, shares), bound, bound
     )

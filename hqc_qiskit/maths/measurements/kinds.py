@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import zeros_beside
 from ..centroids.ensemble import Ensemble
 from ..states.products import register_qubits
 from .helstrom import fit_helstrom
@@ -53,7 +54,10 @@ class Kind:
         if len(goal.priors) > 1:
             return self._fit(ensemble, goal)
         # Sample weights have left one class, which every shot names.
-        no_outcomes = np.zeros((ensemble.basis.size, 0)), np.zeros(0, dtype=np.intp)
+        no_outcomes = (
+            zeros_beside(ensemble.array, (ensemble.basis.size, 0)),
+            np.zeros(0, dtype=np.intp),
+        )
         return Discrimination(Measurement(ensemble.basis, *no_outcomes, np.ones(1)), 1.0, 1.0)
 
     def n_ancillas(self, n_classes: int) -> int:

@@ -1,10 +1,13 @@
 """A measurement in a basis, and what it gives on states."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array, beside, conj, namespace, stacked_rows
 from ..bases.basis import Basis, coordinate_blocks, for_mixed_states, restore_scale
 from ..bases.gram import GramBasis
 from ..bases.product import ProductBasis
@@ -12,9 +15,13 @@ from ..bases.symmetric import SymmetricBasis
 from ..centroids.ensemble import Ensemble
 from ..linalg import matmul, squared_moduli
 from ..states.states import MixedStates, States
+from .whitened import Whitened, whitened_columns
 
 # The computed sign of a smaller eigenvalue is rounding noise. Both paths share this tolerance.
 NULL_TOLERANCE = 1e-14
+# Multiplying factors out costs as much as measuring a row for each outcome, and the rows that
+# follow are then a few times cheaper.
+_ROWS_PER_OUTCOME = 2
 
 
 class Projectors(NamedTuple):
@@ -25,6 +32,22 @@ class Projectors(NamedTuple):
     null: np.ndarray
 
 
+class _Vectors:
+    """A field that takes the vectors or their factors, and gives the vectors."""
+
+    def __set__(self, measurement: "Measurement", outcomes: Array | Whitened) -> None:
+        vars(measurement)["outcomes"] = outcomes
+
+    def __get__(self, measurement: "Measurement | None", owner: type) -> Array:
+        if measurement is None:
+            return self
+        if not isinstance(outcomes := measurement.outcomes, Whitened):
+            return outcomes
+        if "_vectors" not in vars(measurement):
+            vars(measurement)["_vectors"] = whitened_columns(outcomes.stacked, NULL_TOLERANCE)
+        return vars(measurement)["_vectors"]
+
+
 @dataclass(frozen=True)
 class Measurement:
     """A measurement whose outcomes each name a class.
@@ -33,12 +56,16 @@ class Measurement:
     Class c has the effect Σ_{j: labels[j] = c} v_j v_j† + null_shares[c] (1 − P), so all that lies
     outside the basis is null space. The Helstrom measurement's vectors are orthonormal. Those of
     other kinds are not, and may outnumber the dimensions.
+
+    The vectors may be given in factors, and are then worked out when they are first read.
+    `outcomes` is what was given.
     """
 
     basis: Basis
-    vectors: np.ndarray
+    vectors: Array
     labels: np.ndarray
     null_shares: np.ndarray
+    outcomes: ClassVar[Array | Whitened]
 
     @property
     def n_classes(self) -> int:
@@ -49,7 +76,31 @@ class Measurement:
         """Each outcome's share of each class, shape (outcomes, classes)."""
         return np.eye(self.n_classes)[self.labels]
 
-    def leads(self, states: States) -> np.ndarray:
+    @property
+    def width(self) -> int:
+        """The most numbers that measuring takes for one row."""
+        return max(self.basis.size, len(self.labels))
+
+    def for_rows(self, n_rows: int) -> "Measurement":
+        """The form that measures so many rows soonest."""
+        if isinstance(self.outcomes, Whitened) and n_rows > _ROWS_PER_OUTCOME * len(self.labels):
+            return Measurement(self.basis, self.outcomes.product, self.labels, self.null_shares)
+        return self
+
+    @cached_property
+    def _votes(self) -> np.ndarray:
+        return self.class_weights - self.null_shares
+
+    def _pure_leads(self, vectors: Array) -> Array:
+        if isinstance(self.outcomes, Whitened):
+            amplitudes, log_scale = self.outcomes.amplitudes(vectors)
+        else:
+            coordinates, log_scale = self.basis.coordinates(vectors)
+            amplitudes = matmul(coordinates, conj(self.outcomes))
+        leads = matmul(squared_moduli(amplitudes), beside(vectors, self._votes))
+        return restore_scale(leads, log_scale)
+
+    def leads(self, states: States) -> Array:
         """Each class's probability less 1/classes, shape (rows, classes).
 
         Leaving out the constant keeps the sign of values far below rounding error.
@@ -59,13 +110,10 @@ class Measurement:
             parts -= self.null_shares[:, None, None] * parts.sum(axis=0)
             leads = for_mixed_states(self.basis).expectations(states, parts)
         else:
-            leads = np.empty((len(states), self.n_classes))
-            votes = self.class_weights - self.null_shares
-            for rows in coordinate_blocks(len(states), max(self.vectors.shape)):
-                coordinates, log_scale = self.basis.coordinates(states.vectors[rows])
-                chances = squared_moduli(matmul(coordinates, self.vectors.conj()))
-                leads[rows] = restore_scale(matmul(chances, votes), log_scale)
-        leads += self.null_shares - 1 / self.n_classes
+            vectors, form = states.vectors, self.for_rows(len(states))
+            blocks = coordinate_blocks(len(states), self.width, vectors)
+            leads = stacked_rows([form._pure_leads(vectors[rows, :]) for rows in blocks])
+        leads += beside(leads, self.null_shares - 1 / self.n_classes)
         return leads
 
     def success(self, ensemble: Ensemble, priors: np.ndarray) -> float:
@@ -103,13 +151,18 @@ class Measurement:
         else:
             assert isinstance(larger, ProductBasis)
             embedding = self.basis.embedding(larger)
-        return replace(self, basis=larger, vectors=matmul(embedding, self.vectors))
+        return Measurement(larger, matmul(embedding, self.vectors), self.labels, self.null_shares)
 
 
-def from_factors(basis: Basis, factors: list[np.ndarray]) -> Measurement:
+# Set once the dataclass is made, which would otherwise take it for a default value.
+Measurement.vectors = _Vectors()  # type: ignore[misc]
+
+
+def from_factors(basis: Basis, factors: list[Array]) -> Measurement:
     """The measurement with the effects F F†, one factor a class, and an evenly shared rest."""
     labels = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
-    return Measurement(basis, np.hstack(factors), labels, np.full(len(factors), 1 / len(factors)))
+    vectors = namespace(factors[0]).concat(factors, axis=1)
+    return Measurement(basis, vectors, labels, np.full(len(factors), 1 / len(factors)))
 
 
 class Goal(NamedTuple):
@@ -120,9 +173,20 @@ class Goal(NamedTuple):
     margin: float = 0.1
 
 
-class Discrimination(NamedTuple):
-    """A measurement, its chance to name the right class, and the best chance if that is known."""
+@dataclass(frozen=True)
+class Discrimination:
+    """A measurement, its chance to name the right class, and the best chance if that is known.
+
+    `find_success` is that chance, or a function for it, which is called when it is first needed.
+    """
 
     measurement: Measurement
-    success: float
+    find_success: float | Callable[[], float]
     bound: float | None = None
+
+    @cached_property
+    def success(self) -> float:
+        return self.find_success() if callable(self.find_success) else self.find_success
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.measurement, self.success, self.bound))

@@ -1,46 +1,65 @@
 """The pretty good measurement, for any number of classes."""
 
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
-import scipy.linalg
 
-from ..centroids.ensemble import Ensemble
-from ..linalg import eigh, lower_outer_sum, matmul, squared_moduli
-from .measurement import NULL_TOLERANCE, Discrimination, Goal, from_factors
+from ..arrays import Array, adjoint, beside, conj, namespace, take_rows
+from ..bases.gram import GramBasis, raised
+from ..centroids.ensemble import Ensemble, RowEnsemble
+from ..inverse_root import inverse_root
+from ..linalg import lower_outer_sum, matmul, squared_moduli
+from .measurement import NULL_TOLERANCE, Discrimination, Goal, Measurement
+from .whitened import Whitened, WhitenedCoordinates, WhitenedOverlaps, whitened_columns
 
-# Past this spread of σ's eigenvalues, the whitened rows are no longer orthonormal to 1e-12.
-_WELL_CONDITIONED = 1e4
-
-
-def _orthonormal_rows(rows: np.ndarray) -> np.ndarray:
-    """Gram–Schmidt on nearly orthonormal rows, so that the effects sum to 1."""
-    lower = scipy.linalg.cholesky(lower_outer_sum(rows.T), lower=True, check_finite=False)
-    return scipy.linalg.solve_triangular(
-        lower, rows, lower=True, overwrite_b=True, check_finite=False
-    )
+# In fewer dimensions, factors save less than their extra calls cost.
+_FEWEST_FACTORED = 100
+# Plain overlaps give errors of ε / √λ, for an eigenvalue λ of σ. Coordinates do better, so they
+# are used once a weighted pivot is smaller than this.
+_LEAST_PIVOT_FOR_OVERLAPS = 1e-10
 
 
-def _whitened(stacked: np.ndarray) -> np.ndarray:
-    """σ^(−1/2) B on the support of σ = B B†."""
-    values, vectors = eigh(lower_outer_sum(stacked.T))
-    # Largest first, so that the inexact rows of small eigenvalues are the ones corrected.
-    kept = np.flatnonzero(values > NULL_TOLERANCE)[::-1]
-    support = vectors[:, kept]
-    # Rotating first keeps the rounding error of small eigenvalues out of the large ones.
-    whitened = matmul(support.conj().T, stacked)
-    whitened /= np.sqrt(values[kept])[:, None]
-    if len(kept) and values[kept[-1]] * _WELL_CONDITIONED < values[-1]:
-        whitened = _orthonormal_rows(whitened)
-    return matmul(support, whitened)
+def _success(outcomes: Array, stacked: Array, labels: np.ndarray, n_classes: int) -> float:
+    """Σ_c ‖B_c† σ^(−1/2) B_c‖², and the even share of the weight outside the basis."""
+    if isinstance(outcomes, Whitened):
+        outcomes, stacked = outcomes.product, outcomes.stacked
+    xp, edges = namespace(stacked), np.searchsorted(labels, np.arange(n_classes + 1)).tolist()
+    total = (1 - float(xp.sum(squared_moduli(stacked)))) / n_classes
+    for own in (slice(start, stop) for start, stop in pairwise(edges) if start < stop):
+        total += float(xp.sum(squared_moduli(matmul(adjoint(outcomes[:, own]), stacked[:, own]))))
+    return min(1.0, total)
+
+
+def _by_overlaps(ensemble: Ensemble, priors: np.ndarray) -> tuple[Whitened, np.ndarray] | None:
+    """The outcomes and their classes, if the rows are clearly independent."""
+    if not isinstance(ensemble, RowEnsemble) or ensemble.states is None:
+        return None
+    basis, (labels, members) = ensemble.basis, np.nonzero(ensemble.weights.T)
+    if not isinstance(basis, GramBasis) or len(members) != basis.size:
+        return None
+    weights = ensemble.weights[members, labels] * priors[labels]
+    if basis.least_pivot * weights.min() < _LEAST_PIVOT_FOR_OVERLAPS:
+        return None
+    states = take_rows(ensemble.states, members)
+    lengths = beside(states, np.sqrt(weights))
+    gram = raised(matmul(conj(states), states.T), basis.n_copies)
+    gram *= lengths
+    gram *= lengths[:, None]
+    return WhitenedOverlaps(basis, inverse_root(gram, NULL_TOLERANCE), states, lengths), labels
 
 
 def fit_pretty_good(ensemble: Ensemble, goal: Goal) -> Discrimination:
     """The effects σ^(−1/2) p_c ρ_c σ^(−1/2), with σ = Σ p_c ρ_c."""
-    priors = goal.priors
-    factors = [np.sqrt(prior) * ensemble.factor(label) for label, prior in enumerate(priors)]
-    ends = np.cumsum([factor.shape[1] for factor in factors])
-    parts = np.split(_whitened(np.hstack(factors)), ends[:-1], axis=1)
-    success = 0.0
-    for prior, factor, part in zip(priors, factors, parts, strict=True):
-        outside = prior - squared_moduli(factor).sum()
-        success += squared_moduli(matmul(part.conj().T, factor)).sum() + outside / len(priors)
-    return Discrimination(from_factors(ensemble.basis, parts), min(1.0, float(success)))
+    priors, basis, stacked = goal.priors, ensemble.basis, None
+    if basis.size < _FEWEST_FACTORED:
+        stacked, labels = ensemble.stacked_factors(priors)
+        outcomes = whitened_columns(stacked, NULL_TOLERANCE)
+    elif found := _by_overlaps(ensemble, priors):
+        outcomes, labels = found
+    else:
+        stacked, labels = ensemble.stacked_factors(priors)
+        root = inverse_root(lower_outer_sum(stacked.T), NULL_TOLERANCE)
+        outcomes = WhitenedCoordinates(basis, root, stacked)
+    measurement = Measurement(basis, outcomes, labels, np.full(len(priors), 1 / len(priors)))
+    return Discrimination(measurement, partial(_success, outcomes, stacked, labels, len(priors)))

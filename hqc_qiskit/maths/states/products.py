@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..arrays import Array
 from ..linalg import matmul
 from ..memory import format_count, require_memory, row_blocks
 
@@ -14,12 +15,13 @@ def register_qubits(levels: int) -> int:
     return (levels - 1).bit_length()
 
 
-def require_dense(dimension: int, n_matrices: int) -> None:
+def require_dense(dimension: int, n_matrices: int, near: Array = None) -> None:
     """Refuse dense matrices that would not fit in memory."""
     require_memory(
         8 * (n_matrices + 3) * dimension**2,
         f"Building dense matrices of {format_count(dimension)} rows",
         "Use fewer copies or features. Predictions and the bound do not need them.",
+        near,
     )
 
 

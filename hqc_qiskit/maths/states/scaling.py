@@ -1,14 +1,16 @@
 """Learning an encoder's scaling from the training rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..linalg import eigh, matmul
+from ..arrays import Array, beside, namespace, on_host, row_slice
+from ..linalg import eigh, matmul, outer_sum, row_dots, to_host
 from ..memory import require_memory, row_blocks
+from ..threads import in_threads
 from .encoding import Encoder, columns_of
 
 # At length 1 the rows x and −x share a density matrix, and beyond it rows fold onto the far side.
@@ -18,22 +20,37 @@ LONGEST_STEREOGRAPHIC = 0.8
 WHITENING_RIDGE = 0.005
 # Compression is linear up to about this many standard deviations, and logarithmic beyond.
 COMPRESSION_KNEE = 2 / 3
+_CACHED_NUMBERS = 2**17
 
 
-@dataclass(frozen=True)
 class _Moments:
     """Weighted means over rows, of what an encoder makes of them before its gain."""
 
-    X: np.ndarray
-    shares: np.ndarray
+    def __init__(self, X: Array, shares: np.ndarray) -> None:
+        self._X, self._shares = X, beside(X, shares[None])
+        self._blocks = list(row_blocks(len(shares), X.shape[1], _CACHED_NUMBERS, X))
+        self._only_block = columns_of(X) if len(self._blocks) == 1 else None
 
-    def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for rows in row_blocks(*self.X.shape):
-            yield columns_of(self.X[rows]), self.shares[rows]
+    def _reduce(self, join: np.ufunc, work: Callable[[Array, Array], Array]) -> np.ndarray:
+        """`work` on the columns and shares of each block of rows, joined on the host."""
+        if self._only_block is not None:
+            return to_host(work(self._only_block, self._shares))
+
+        def on_block(rows: slice) -> np.ndarray:
+            return to_host(work(columns_of(row_slice(self._X, rows)), self._shares[:, rows]))
+
+        most = len(self._blocks) if on_host(self._X) else 1
+        return reduce(join, in_threads(on_block, self._blocks, most))
+
+    def ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        xp = namespace(self._X)
+        negated_low, high = self._reduce(
+            np.maximum, lambda x, _: xp.concat([-xp.min(x, axis=1), xp.max(x, axis=1)])
+        ).reshape(2, -1)
+        return -negated_low, high
 
     def mean(self, encoder: Encoder, power: int = 1) -> np.ndarray:
-        sums = (np.einsum("ij,j->i", encoder.centred(x) ** power, w) for x, w in self.blocks())
-        return reduce(np.add, sums)
+        return self._reduce(np.add, lambda x, shares: row_dots(encoder.centred(x) ** power, shares))
 
     def deviation(self, encoder: Encoder) -> np.ndarray:
         variance = self.mean(encoder, 2)
@@ -46,15 +63,19 @@ class _Moments:
             "Finding the principal directions",
             "Use standardize=True without n_components, or fewer features.",
         )
-        scaled = (encoder.centred(x) * np.sqrt(w) * gains[:, None] for x, w in self.blocks())
-        variances, directions = eigh(reduce(np.add, (matmul(z, z.T) for z in scaled)))
+
+        def covariance(x: Array, shares: Array) -> Array:
+            scaled = encoder.centred(x) * namespace(x).sqrt(shares) * beside(x, gains[:, None])
+            return outer_sum(scaled.T)
+
+        variances, directions = eigh(self._reduce(np.add, covariance))
         # LAPACK leaves each direction's sign to rounding.
         directions *= np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(len(gains))])
         return np.maximum(variances[::-1], 0), directions[:, ::-1]
 
 
 def fit_encoder(
-    X: np.ndarray,
+    X: Array,
     weights: np.ndarray | None = None,
     *,
     encoding: str = "stereographic",
@@ -72,10 +93,9 @@ def fit_encoder(
     if not standardize and n_components is None:
         return Encoder(encoding, ones, 0 * ones, scales, None)
 
-    weights = np.ones(len(X)) if weights is None else weights
+    weights = np.ones(X.shape[0]) if weights is None else weights
     moments = _Moments(X, weights / weights.sum())
-    ranges = np.array([(x.min(axis=1), x.max(axis=1)) for x, _ in moments.blocks()])
-    low, high = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
+    low, high = moments.ranges()
     # Working in units of each feature's size keeps squares of 1e±200 finite and non-zero.
     size = np.maximum(np.maximum(-low, high), np.finfo(float).tiny)
     varies = high / size - low / size > 4 * np.finfo(float).eps

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from ..arrays import Array
 from ..linalg import squared_lengths
 from ..memory import format_count, require_memory
 
@@ -14,10 +15,10 @@ from ..memory import format_count, require_memory
 class PureStates:
     """One unit vector ψ for each row, shape (rows, levels). Every register holds ψ."""
 
-    vectors: np.ndarray
+    vectors: Array
 
     def __len__(self) -> int:
-        return len(self.vectors)
+        return self.vectors.shape[0]
 
 
 @dataclass(frozen=True)
