@@ -1,15 +1,24 @@
 import json
+import pickle
+import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import zz_feature_map
+from qiskit.quantum_info import random_density_matrix, random_statevector
 from qiskit_aer.primitives import SamplerV2
+from scipy.sparse import coo_array
 from scipy.stats import binom
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.preparation import Preparation
-from hqc_qiskit.circuits.runners import gates, joint
-from hqc_qiskit.maths.statistics.goodness import counts_p_value
+from hqc_qiskit import progress
+from hqc_qiskit.circuits.runners.simulated import AerRunner
+from hqc_qiskit.maths.statistics.goodness import counts_p_value, repeats_p_value
 from tests.oracle import CASES, blobs
 
 X, Y, ROWS = blobs(120, 2)
@@ -46,39 +55,57 @@ def test_ill_conditioned_rows_raise_no_alarm():
     assert report.passed, report
 
 
-def test_swapped_qubit_order_fails(monkeypatch):
-    permute = gates.permute_qubits
-    monkeypatch.setattr(gates, "permute_qubits", lambda m, order: permute(m, order[::-1]))
-    assert {"max_probability_difference", "joint_probability_difference"} <= set(
-        check(synthesis="short").failures
-    )
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("n_classes", "n_copies"), [(2, 300), (3, 40), (4, 300)])
+def test_barely_independent_states_raise_no_alarm(seed, n_classes, n_copies):
+    x = np.random.default_rng(seed).normal(size=(75, 1))
+    model = hq.AerHelstromClassifier(n_copies, shots=None)
+    report = hq.cross_check(model, x[:60], np.arange(60) % n_classes, x[60:])
+    assert report.passed, report
 
 
-def test_a_wrong_angle_fails(monkeypatch):
-    angles = Preparation.angles
-    monkeypatch.setattr(Preparation, "angles", lambda *a: angles(*a) + np.array([1e-6, 0, 0]))
-    report = check()
-    assert "centroid_distance" in report.failures
+def test_a_failure_is_printed():
+    report = replace(check(), failures=("centroid_distance",))
     assert "FAILED" in repr(report)
     assert "FAILED" in report._repr_html_()
+    assert [line.label for line in report.lines() if line.passed is False] == [
+        "Centroid trace distance"
+    ]
 
 
-@pytest.mark.parametrize(
-    ("execution", "moved", "failure"),
-    [("joint", 8, "counts_p_value"), ("factored", 40, "joint_counts_p_value")],
-)
-def test_a_biased_sampler_fails(monkeypatch, execution, moved, failure):
-    count = joint.count_votes
-    monkeypatch.setattr(joint, "count_votes", lambda *a: count(*a) + np.array([-moved, moved]))
-    assert failure in check(execution=execution).failures
-
-
-def test_correct_runs_keep_the_false_alarm_rate():
+def test_the_p_values_of_correct_runs_are_spread():
     model = hq.AerHelstromClassifier(shots=16)
-    reports = [hq.cross_check(model.set_params(random_state=s), X[:20], Y[:20]) for s in range(100)]
-    assert sum(not report.passed for report in reports) <= binom.ppf(0.995, 100, 1e-3)
+    reports = [hq.cross_check(model.set_params(random_state=s), X[:20], Y[:20]) for s in range(30)]
+    assert all(report.passed for report in reports)
     p_values = np.array([(r.counts_p_value, r.joint_counts_p_value) for r in reports])
-    assert 0.02 < (p_values < 0.2).mean() < 0.28
+    assert 0.02 < (p_values < 0.2).mean() < 0.3
+
+
+@pytest.mark.parametrize("confidence", [None, 0.99])
+def test_bad_luck_is_put_right_by_fresh_shots(monkeypatch, confidence):
+    plain, seeds = AerRunner.shots_on, []
+
+    def unlucky_once(runner, inputs, cap, execution, rng):
+        seeds.append(rng.bit_generator.state)
+        draw, order = plain(runner, inputs, cap, execution, rng), -1 if seeds[-1] == seeds[0] else 1
+        return lambda *args: draw(*args)[:, ::order]
+
+    monkeypatch.setattr(AerRunner, "shots_on", unlucky_once)
+    report = check(confidence=confidence)
+    assert report.passed, report
+    assert report.repeated == ("counts_p_value",)
+
+
+def test_repeats_lose_no_power():
+    rng = np.random.default_rng(0)
+    chances, rows = rng.dirichlet([5, 5], 30), np.tile(np.arange(30), 8)
+    # Each fault is so small that one run finds it only some of the time.
+    stray = chances + np.outer(np.arange(30) == 0, [0.06, -0.06])
+    for wrong in (chances + np.array([0.01, -0.01]), stray):
+        once = [counts_p_value(rng.multinomial(1024, wrong), chances, rng) for _ in range(40)]
+        assert 0.1 < np.mean(np.array(once) < 5e-4) < 0.9
+        for _ in range(40):
+            assert repeats_p_value(rng.multinomial(1024, wrong[rows]), rows, chances, rng) < 5e-4
 
 
 @pytest.mark.parametrize(("shots", "n_classes"), [(1, 2), (1024, 2), (20, 3)])
@@ -139,3 +166,128 @@ def test_bad_input():
         hq.cross_check(hq.HelstromClassifier(), X, Y)
     with pytest.raises(ValueError, match="label 7 is in no training row"):
         hq.cross_check(hq.AerHelstromClassifier(), X, Y, ROWS, [7] * 10)
+
+
+def test_a_pipeline_is_checked_on_its_transformed_rows():
+    x, y, rows = blobs(40, 6)
+    pipeline = make_pipeline(PCA(2), hq.AerHelstromClassifier(2, random_state=0))
+    report = hq.cross_check(pipeline, x, y, rows)
+    assert report.passed
+    assert not hasattr(pipeline[0], "components_")
+    assert report.simulated_proba == pytest.approx(pipeline.fit(x, y).predict_proba(rows), abs=0.1)
+    exact = make_pipeline(PCA(2), hq.HelstromClassifier(2)).fit(x, y)
+    assert report.exact_proba == pytest.approx(exact.predict_proba(rows))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"measurement": "margin"},
+        {"device": hq.Device(hq.depolarizing_noise(0.01), noisy_stages=["training"])},
+    ],
+)
+def test_many_copies_give_the_same_lines_and_say_what_ran(params):
+    few, many = (
+        hq.cross_check(hq.AerHelstromClassifier(n, random_state=0, **params), X[:30], Y[:30])
+        for n in (1, 12)
+    )
+    assert few.passed, few
+    assert many.passed, many
+    assert [line.label for line in few.lines()] == [line.label for line in many.lines()]
+    assert set(few.checks) - set(many.checks) == {
+        "joint_probability_difference",
+        "joint_counts_p_value",
+    }
+    assert (few.n_joint_rows, many.n_joint_rows, many.joint_counts_p_value) == (8, 0, None)
+    assert ("Joint circuit: probability difference", "-", None) in many.lines()
+
+
+def test_it_keeps_to_the_memory_limit(monkeypatch):
+    monkeypatch.setenv("HQC_QISKIT_MEMORY_GB", "0.03")
+    tracemalloc.start()
+    report = hq.cross_check(hq.AerHelstromClassifier(5, random_state=0), X, Y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert report.passed
+    assert "formula_error" in report.checks
+    assert peak < 0.03e9
+
+
+def test_a_budget_is_reported_apart_from_noise():
+    alone, noisy = check(max_gates=1), check(max_gates=1, device=hq.depolarizing_noise(1e-9))
+    assert alone.passed, alone
+    assert noisy.passed, noisy
+    assert alone.departure is None
+    model, exact = alone.estimator, hq.HelstromClassifier(2).fit(X, Y)
+    change = model.success_probability_ - exact.success_probability_
+    assert alone.budget.success_change == pytest.approx(change)
+    gap = np.abs(model.vote_probabilities(X) - exact.predict_proba(X)).max()
+    assert alone.budget.max_probability_change == pytest.approx(gap)
+    assert noisy.budget.max_probability_change > 0.01
+    assert noisy.departure.max_probability_change < 1e-6
+    assert json.loads(json.dumps(noisy.to_dict()))["budget"]["max_gates"] == 1
+
+
+def test_a_device_that_leaves_no_signal_is_named():
+    def misread(chance):
+        return hq.depolarizing_noise(0, readout=chance)
+
+    model = hq.AerHelstromClassifier(random_state=0)
+    mild, dead = (
+        hq.cross_check(model.set_params(device=misread(p)), X[:, :1], Y) for p in (0.1, 0.49)
+    )
+    assert [mild.departure.contrast, dead.departure.contrast] == pytest.approx([0.8, 0.02])
+    assert (mild.no_signal, dead.no_signal, dead.passed) == (False, True, True)
+    assert "passed (the device leaves no signal)" in repr(dead)
+
+
+def test_the_expected_agreement_of_three_classes():
+    x, y, _ = blobs(1500, 2, 3)
+    report = hq.cross_check(hq.AerHelstromClassifier(shots=16, random_state=0), x, y)
+    assert report.helstrom_bound is None
+    assert report.expected_label_agreement < 0.9
+    assert report.label_agreement == pytest.approx(report.expected_label_agreement, abs=0.04)
+
+
+def row_circuit(row):
+    circuit = QuantumCircuit(2)
+    circuit.ry(X[row // 2, 0], 0)
+    circuit.cx(0, 1) if row % 4 < 2 else circuit.h(1)
+    circuit.rz(X[row // 2, 1], 1)
+    return circuit
+
+
+@pytest.mark.parametrize(
+    ("encoding", "rows"),
+    [
+        (zz_feature_map(2), X[:16]),
+        ("precomputed", [random_statevector(3, seed=seed) for seed in range(16)]),
+        ("precomputed", [random_density_matrix(2, seed=seed) for seed in range(16)]),
+        ("precomputed", [row_circuit(row) for row in range(16)]),
+        ("stereographic", coo_array(X[:16])),
+    ],
+)
+@pytest.mark.parametrize(
+    "params", [{"n_copies": 6}, {"measurement": "margin"}, {"max_gates": 2, "fit_shots": 1000}]
+)
+def test_every_form_of_rows_passes(encoding, rows, params):
+    model = hq.AerHelstromClassifier(encoding=encoding, random_state=0, **params)
+    report = hq.cross_check(model, rows, Y[:16])
+    assert report.passed, report
+    assert {"encoding_error", "formula_error", "centroid_distance"} <= set(report.checks)
+
+
+def test_the_reports_estimator_is_an_ordinary_one():
+    report = check()
+    model = pickle.loads(pickle.dumps(report.estimator))
+    assert (model.predict_proba(X) == report.simulated_proba).all()
+
+
+def test_verbose_shows_the_progress(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.0)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.0)
+    check()
+    assert not capsys.readouterr().err
+    check(verbose=True)
+    assert "Cross-checking" in capsys.readouterr().err

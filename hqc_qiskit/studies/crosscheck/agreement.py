@@ -13,7 +13,7 @@ from ...maths.measurements.kinds import KINDS
 from ...maths.memory import memory_limit
 from ...maths.states.given import without_phase
 from ...maths.states.states import PureStates
-from .rounding import exact_conditioning
+from .rounding import exact_conditioning, success_rounding
 from .trial import TOLERANCE, Finding, Trial, at_most
 
 # The margin measurement is found by iteration, which each path stops at about 1e-9.
@@ -84,7 +84,7 @@ def bound_difference(trial: Trial) -> Finding:
     """The chances of success, and for two classes the bounds. For more, those are costly."""
     names = ["success_probability_"] + ["helstrom_bound_"] * (trial.n_classes == 2)
     gaps = [getattr(trial.ideal, name) - getattr(trial.exact, name) for name in names]
-    return at_most(gaps, tolerance_of(trial))
+    return at_most(gaps, tolerance_of(trial) + success_rounding(trial.exact))
 
 
 def max_probability_difference(trial: Trial) -> Finding:

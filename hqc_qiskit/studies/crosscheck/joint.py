@@ -1,21 +1,23 @@
 """Some rows through the whole circuit, where that takes seconds."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from ...circuits.devices.program import Program
 from ...circuits.runners import MatrixRunner
 from ...circuits.runners.simulated import AerRunner
 from ...circuits.silent import silent_runner
 from ...estimators.simulated import AerHelstromClassifier
 from ...maths.measurements.kinds import KINDS
 from ...maths.memory import memory_limit
-from .trial import Finding, Trial, at_most, take_rows
+from .trial import TOLERANCE, Finding, Trial, at_most, take_rows
 from .watching import with_runner
 
 _MOST_ROWS = 8
 # For each of the two jobs, by Aer's forecast.
-_SECONDS = 1.5
+_SECONDS, _SECONDS_FOR_ONE_ROW = 1.5, 5.0
 # A measurement without gates is one dense unitary. Wider ones take many seconds to build and send.
 _WIDEST_UNITARY = 11
 # NumPy, Qiskit and Aer each hold a few copies of that unitary.
@@ -23,11 +25,12 @@ _UNITARY_COPIES = 12
 
 
 class JointRows(NamedTuple):
-    """A model on Aer, the positions of test rows, and the chances that they should get."""
+    """A model on Aer, the positions of test rows, their chances, and the gates that run."""
 
     model: AerHelstromClassifier
     rows: np.ndarray
     chances: np.ndarray
+    program: Program
 
 
 def _unitary_is_small(trial: Trial) -> bool:
@@ -46,8 +49,19 @@ def joint_rows(trial: Trial) -> JointRows | None:
     assert isinstance(runner, AerRunner)
     if isinstance(runner, MatrixRunner) and not _unitary_is_small(trial):
         return None
-    rows = trial.few[: int(min(_MOST_ROWS, _SECONDS / runner.joint.seconds_per_row))]
-    return JointRows(model, rows, chances[rows]) if len(rows) else None
+    if (seconds := runner.joint.seconds_per_row) > _SECONDS_FOR_ONE_ROW:
+        return None
+    rows = trial.few[: min(_MOST_ROWS, math.ceil(_SECONDS / seconds))]
+    return JointRows(model, rows, chances[rows], runner.joint.program)
+
+
+def _lost_trace(program: Program) -> float:
+    """Aer leaves the terms below 1e-8 out of an error, and only the joint run makes up for them."""
+    steps = program.preparation + program.measurement
+    channels = (
+        (op.params[0], np.eye(2 ** len(on)).ravel()) for op, on in steps if op.name == "superop"
+    )
+    return float(sum(np.abs(trace @ matrix - trace).max() for matrix, trace in channels))
 
 
 def joint_probability_difference(trial: Trial) -> Finding | None:
@@ -56,5 +70,7 @@ def joint_probability_difference(trial: Trial) -> Finding | None:
         return None
     X = take_rows(trial.X_test, joint.rows)
     whole = joint.model.vote_probabilities(X, execution="joint")
-    apart = joint.model.vote_probabilities(X, execution="auto")
-    return at_most(whole - apart if trial.on_sampler else [whole - apart, whole - joint.chances])
+    # The rows' own chances are used, so that a fault in a large batch shows too.
+    own = not trial.on_sampler and trial.model.execution != "joint"
+    apart = joint.chances if own else joint.model.vote_probabilities(X, execution="auto")
+    return at_most(whole - apart, TOLERANCE + 2 * _lost_trace(joint.program))

@@ -67,4 +67,6 @@ def misspent_rows(trial: Trial) -> Finding | None:
     risk = 0 if confidence is None else 1 - confidence
     # The level of one look is calibrated, and never above twice the risk of all looks together.
     settled = binom.sf(first - 1, first + second, 0.5) < 2 * risk
-    return at_most(np.sum((spent > shots) | ((spent < shots) & ~settled)), 0)
+    # A sampler may round the shots up.
+    surplus = (spent > shots) & (not trial.on_sampler)
+    return at_most(np.sum(surplus | ((spent < shots) & ~settled)), 0)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -21,7 +22,7 @@ from .trial import Finding, Trial, at_most, uses_tomography
 # Shots drawn from Aer's centroids cost nothing, and so many show a fault of about 1e-4.
 _MANY_SHOTS = 10**12
 # A sampler runs its shots, 16 to a circuit.
-_MOST_SAMPLER_SHOTS, _SHOTS_A_CIRCUIT = 2**15, 16
+_MOST_SAMPLER_SHOTS, _SHOTS_A_CIRCUIT = 2**14, 16
 # Bernstein's bound at this exponent is passed once in 500 million, for one centroid.
 _EXPONENT = 20
 # The pretty good measurement divides by eigenvalues down to 1e-14, which noise leaves many of.
@@ -74,13 +75,19 @@ def tomography_error(trial: Trial) -> Finding | None:
     model, registers = trial.model, trial.apparatus.registers
     if not uses_tomography(model):
         return None
-    other = clone(model).set_params(fit_shots=_MANY_SHOTS, max_gates=model.max_gates and 0)
-    models = [model, other]
+
+    def refitted(**params: Any) -> AerHelstromClassifier:
+        # Only the centroids matter here, and no gates are the quickest to train.
+        other = clone(model).set_params(max_gates=model.max_gates and 0).set_params(**params)
+        return other.fit(trial.X, trial.y)
+
     if trial.on_sampler:
         shots = min(model.fit_shots or 0, _MOST_SAMPLER_SHOTS)
-        models = [other.set_params(fit_shots=shots, device=ideal_sampler(trial.rng), max_gates=0)]
+        stand_in = refitted(fit_shots=shots, device=ideal_sampler(trial.rng), max_gates=0)
+        models = [stand_in, refitted(fit_shots=_MANY_SHOTS, device=None)]
         registers = registers.without_device()
-    other.fit(trial.X, trial.y)
+    else:
+        models = [model, refitted(fit_shots=_MANY_SHOTS)]
     truth = _rerun(trial, registers, registers.qubit_basis)
     shares = [
         np.linalg.norm(each.centroids() - truth, axis=(1, 2)).max()

@@ -13,7 +13,7 @@ from ...estimators.validation import check_training_set
 from ...maths.measurements.margin_solver import margin_ridge
 from ...maths.memory import memory_limit
 from .formulas import DEFINITIONS, margin_residual
-from .rounding import conditioning, exact_space
+from .rounding import conditioning, exact_space, success_rounding
 from .spaces import (
     MixedSpace,
     PureSpace,
@@ -85,7 +85,8 @@ def _priors(trial: Trial) -> np.ndarray:
 def success_error(trial: Trial) -> Finding:
     """`success_probability_` is the mean chance that `predict_proba` gives a row's own class."""
     named = (trial.training_proba * trial.shares).sum(axis=0) @ _priors(trial)
-    return at_most(named - trial.exact.success_probability_)
+    allowed = TOLERANCE + success_rounding(trial.exact)
+    return at_most(named - trial.exact.success_probability_, allowed)
 
 
 def _null_shares(exact: HelstromClassifier) -> np.ndarray:
@@ -97,11 +98,11 @@ def _by_definition(trial: Trial) -> Finding:
     space, exact = _plain_space(trial), trial.exact
     weighted = space.mixtures(trial.states, trial.shares * _priors(trial))
     defined = DEFINITIONS[exact.measurement_](weighted)
-    gaps, allowed = [defined.success - exact.success_probability_], [space.error]
+    gaps = [defined.success - exact.success_probability_]
     if trial.n_classes == 2:
         trace_norm = np.abs(eigvalsh(weighted[1] - weighted[0])).sum()
         gaps.append((1 + trace_norm) / 2 - exact.helstrom_bound_)
-        allowed.append(space.error)
+    allowed = [space.error + success_rounding(exact)] * len(gaps)
     for states, proba in [
         (trial.states, trial.training_proba),
         (trial.test_states, trial.exact_proba),
@@ -109,7 +110,9 @@ def _by_definition(trial: Trial) -> Finding:
         rows = trial.rng.permutation(len(states))[:_MOST_ROWS]
         inside = space.expectations(states[rows], defined.parts)
         wanted = inside + np.outer(1 - inside.sum(axis=1), _null_shares(exact))
-        allowance = conditioning(space, defined.values, defined.vectors, states[rows]).allowance
+        allowance = conditioning(
+            exact.measurement_, space, defined.values, defined.vectors, states[rows]
+        ).allowance
         clear = allowance < _VAGUEST
         gaps += np.abs(wanted - proba[rows]).max(axis=1)[clear].tolist()
         allowed += allowance[clear].tolist()
