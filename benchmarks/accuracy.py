@@ -1,9 +1,9 @@
-"""Nested cross-validation of the self-tuning classifier against three usual ones."""
+"""Nested cross-validation of the self-tuning classifier against usual ones."""
 
 import sys
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from hqc_qiskit import HelstromClassifierCV, load_dataset
+from hqc_qiskit import HelstromClassifier, HelstromClassifierCV, load_dataset
 
 # The defaults of the search were chosen with the first group in view, on other splits.
 GROUPS = {
@@ -25,59 +25,97 @@ GROUPS = {
     "unseen": """breast_cancer bupa digits ecoli glass2 heart-statlog hepatitis ionosphere iris
         magic phoneme saheart segmentation sonar spect wine""",
 }
+LARGE_SETS = ("magic", "phoneme", "banana", "segmentation", "vehicle")
 MOST_ROWS = 600
+# Below this, one round of folds is too noisy.
+FEW_ROWS = 400
 SEED = 0
 
 
-def classifiers() -> dict:
-    svc = make_pipeline(StandardScaler(), SVC(class_weight="balanced"))
+def scaled_svc():
+    return make_pipeline(StandardScaler(), SVC(class_weight="balanced"))
+
+
+def rivals() -> dict:
     grid = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [0.001, 0.01, 0.1, 1, 10]}
-    plain = {"n_copies": [1, 2, 4, 8, 32], "rescale": [0.5, 1.0]}
-    logistic = LogisticRegression(class_weight="balanced", max_iter=1000)
+    trees = HistGradientBoostingClassifier(class_weight="balanced", random_state=SEED)
     return {
-        "HQC, tuned": HelstromClassifierCV(),
-        "HQC, plain grid": HelstromClassifierCV(plain, scoring="balanced_accuracy"),
-        "RBF SVC, tuned": GridSearchCV(svc, grid, scoring="balanced_accuracy"),
-        "random forest": RandomForestClassifier(class_weight="balanced", random_state=SEED),
-        "logistic": make_pipeline(StandardScaler(), logistic),
+        "RBF SVC, tuned": GridSearchCV(scaled_svc(), grid, scoring="balanced_accuracy"),
+        "boosted trees": trees,
     }
 
 
-def measure(name: str) -> list[float]:
-    """Each classifier's mean balanced accuracy over five folds, twice over on small sets."""
+def load(name: str, most_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     data = load_dataset(name)
     X, y = data.X, data.y
-    if len(y) > MOST_ROWS:
-        X, _, y, _ = train_test_split(X, y, train_size=MOST_ROWS, stratify=y, random_state=SEED)
-    folds = RepeatedStratifiedKFold(n_repeats=2 if len(y) < 400 else 1, random_state=SEED)
+    if most_rows and len(y) > most_rows:
+        X, _, y, _ = train_test_split(X, y, train_size=most_rows, stratify=y, random_state=SEED)
+    return X, y
+
+
+def measure(name: str, models: dict, most_rows: int | None = None, few_rows: int = 0) -> np.ndarray:
+    """Each model's mean balanced accuracy over five folds, twice over below `few_rows` rows."""
+    X, y = load(name, most_rows)
+    folds = RepeatedStratifiedKFold(n_repeats=2 if len(y) < few_rows else 1, random_state=SEED)
     scores = [
         cross_val_score(model, X, y, cv=folds, scoring="balanced_accuracy", error_score="raise")
-        for model in classifiers().values()
+        for model in models.values()
     ]
     means = np.mean(scores, axis=1)
     print(name, means.round(4), file=sys.stderr, flush=True)
-    return means.tolist()
+    return means
 
 
-def _row(title: str, values: np.ndarray) -> dict:
+def score_row(title: str, models: dict, values: np.ndarray) -> dict:
     cells = [f"**{v:.3f}**" if round(v, 3) == round(max(values), 3) else f"{v:.3f}" for v in values]
-    return {"data": title} | dict(zip(classifiers(), cells, strict=True))
+    return {"data": title} | dict(zip(models, cells, strict=True))
 
 
-def _lead(scores: np.ndarray) -> dict:
-    """The first classifier's mean lead over each other one, with its standard error over sets."""
-    leads = scores[:, :1] - scores
+def summary(title: str, models: dict, scores: np.ndarray, against: str) -> list[dict]:
+    """The means, and each one's distance from that of `against` with its standard error."""
+    leads = scores - scores[:, [list(models).index(against)]]
     errors = leads.std(axis=0, ddof=1) / np.sqrt(len(leads))
     cells = [f"{m:+.3f} ± {e:.3f}" for m, e in zip(leads.mean(axis=0), errors, strict=True)]
-    return {"data": "lead of HQC, tuned"} | dict(zip(classifiers(), ["", *cells[1:]], strict=True))
+    lead = {"data": f"lead over {against}"} | dict(zip(models, cells, strict=True)) | {against: ""}
+    return [score_row(f"**mean of {title}**", models, scores.mean(axis=0)), lead]
 
 
-def run() -> list[dict]:
-    rows, everything = [], []
-    for group, names in GROUPS.items():
-        scores = np.array([measure(name) for name in names.split()])
-        rows += map(_row, names.split(), scores)
-        rows += [_row(f"**mean of {len(scores)} {group}**", scores.mean(axis=0)), _lead(scores)]
+def grouped(groups: dict[str, str], models: dict, **sizes: int) -> list[dict]:
+    """Rows for each set, each group and all sets."""
+    rows, everything, against = [], [], "RBF SVC, tuned"
+    for group, names in groups.items():
+        scores = np.array([measure(name, models, **sizes) for name in names.split()])
+        rows += [score_row(n, models, s) for n, s in zip(names.split(), scores, strict=True)]
+        rows += summary(f"{len(scores)} {group}", models, scores, against)
         everything.append(scores)
     scores = np.vstack(everything)
-    return [*rows, _row(f"**mean of all {len(scores)}**", scores.mean(axis=0)), _lead(scores)]
+    return rows + summary(f"all {len(scores)}", models, scores, against)
+
+
+def small() -> list[dict]:
+    logistic = LogisticRegression(class_weight="balanced", max_iter=1000)
+    models = {"HQC, tuned": HelstromClassifierCV()} | rivals()
+    models["random forest"] = RandomForestClassifier(class_weight="balanced", random_state=SEED)
+    models["logistic"] = make_pipeline(StandardScaler(), logistic)
+    return grouped(GROUPS, models, most_rows=MOST_ROWS, few_rows=FEW_ROWS)
+
+
+def large() -> list[dict]:
+    models = {"HQC, tuned": HelstromClassifierCV(), "boosted trees": rivals()["boosted trees"]}
+    scores = np.array([measure(name, models) for name in LARGE_SETS])
+    rows = [score_row(name, models, row) for name, row in zip(LARGE_SETS, scores, strict=True)]
+    return rows + summary(f"all {len(scores)}", models, scores, "boosted trees")
+
+
+def margin() -> list[dict]:
+    """The margin measurement beside the paper's, with nothing tuned."""
+    rows = []
+    for name, n_copies in [("banana", 2), ("breast_cancer", 1), ("magic", 3)]:
+        models = {
+            "Helstrom": HelstromClassifier(n_copies),
+            "margin 0.1": HelstromClassifier(n_copies, measurement="margin", margin=0.1),
+            "RBF SVC": scaled_svc(),
+            "boosted trees": rivals()["boosted trees"],
+        }
+        rows.append(score_row(f"{name}, n = {n_copies}", models, measure(name, models)))
+    return rows

@@ -16,7 +16,7 @@ from ..simulated import AerHelstromClassifier
 from .circuit_trials import Trials, simulated_classifier
 from .plan import Plan, grid_points
 from .results import Results
-from .scales import scalings, times
+from .scales import at_size, scalings
 from .scoring import Score, make_shot_score
 from .search import Params, Search
 
@@ -27,35 +27,48 @@ PARAMETERS = (
 )
 # What a candidate has unless it says otherwise. Noise erases the exact circuits of real data.
 START: Params = {"measurement": "margin", "margin": 0.1, "max_gates": 12}
-# For each number of qubits in a register, the copies to try.
-COPIES = {1: (1, 2, 4), 2: (1, 2, 3), 3: (1, 2), 4: (1,), 5: (1,)}
+# The components and copies to try. Scalings are compared on the first of them that fits, and a
+# size is left out if a smaller register holds all features.
+SIZES = ((15, 1), (7, 1), (3, 2), (31, 1), (7, 2), (3, 3), (3, 1), (1, 2), (1, 4), (1, 1))
 MARGINS = (0.01, 0.03, 0.1, 0.3)
 BUDGETS = (0, 4, 12, 32, 64)
-RESCALE_STEP = 1.6
-_MOST_ROUNDS = 3
-_MOST_FINALISTS = 3
+_RESCALE_STEP = 2
+# On real data more qubits and gates seldom gained, and they cost more than a forecast sees. So a
+# default candidate's forecast is docked for each, and a larger circuit must win clearly.
+_FREE_QUBITS, _QUBIT_HANDICAP, _GATE_HANDICAP = 4, 0.01, 0.0002
+# The climb goes on while a round gains this much. Smaller gains were chance.
+_WORTH_CLIMBING, _MOST_ROUNDS = 0.015, 3
 # A forecast that promises less than this over the best finalist is not worth simulating.
-_WORTH_SIMULATING = 0.005
+_WORTH_SIMULATING, _MOST_FINALISTS = 0.01, 3
+
+
+def _sizes(n_features: int) -> list[Params]:
+    """One component says little, so it is tried only where there is no other."""
+    fewest = min(n_features, 2)
+    return [
+        {"n_copies": n_copies, "n_components": kept if kept < n_features else None}
+        for kept, n_copies in SIZES
+        if kept >= fewest and kept // 2 < n_features
+    ]
 
 
 def _beside(value: float, ladder: tuple[float, ...]) -> list[float]:
     at = ladder.index(value)
-    return [*ladder[at + 1 : at + 2], *ladder[max(at - 1, 0) : at]]
+    return [*ladder[max(at - 1, 0) : at], *ladder[at + 1 : at + 2]]
 
 
-def neighbours(params: Params) -> list[Params]:
-    """The candidates one step away in the margin, the budget or the size of the rows."""
-    steps: dict[str, list[Any]] = {
-        "margin": _beside(params["margin"], MARGINS),
-        "max_gates": _beside(params["max_gates"], BUDGETS),
-        "rescale": [times(params["rescale"], RESCALE_STEP**power) for power in (1, -1)],
-    }
-    return [params | {name: value} for name, values in steps.items() for value in values]
+def _neighbours(params: Params) -> list[Params]:
+    """The candidates one step away in the budget, the margin or the length of the rows."""
+    return [
+        *(params | {"max_gates": budget} for budget in _beside(params["max_gates"], BUDGETS)),
+        *(params | {"margin": margin} for margin in _beside(params["margin"], MARGINS)),
+        *(at_size(params, _RESCALE_STEP**power) for power in (1, -1)),
+    ]
 
 
 @dataclass(frozen=True)
 class CircuitPlan(Plan):
-    """Screen sizes and scalings, climb from the best, and simulate the finalists."""
+    """Screen scalings and sizes, climb from the best, and simulate the finalists."""
 
     device: Source | Device | None
     shots: int
@@ -71,12 +84,9 @@ class CircuitPlan(Plan):
         if self.grid is not None:
             owner = "that a search for circuits can vary"
             return [START | point for point in grid_points(self.grid, PARAMETERS, owner)]
-        n_features, sizes = self.data.X.shape[1], []
-        for width, copies in COPIES.items():
-            if min(2, register_qubits(n_features + 1)) <= width <= register_qubits(n_features + 1):
-                kept = 2**width - 1 if 2**width - 1 < n_features else None
-                sizes += [{"n_copies": n, "n_components": kept} for n in copies]
-        return [size | way | START for way in scalings(self.data, [1.0]) for size in sizes]
+        sizes = [size | START for size in _sizes(self.data.X.shape[1])]
+        size = next(filter(self.fits, sizes), min(sizes, key=self.count_qubits))
+        return [size | way for way in scalings(self.data)]
 
     def count_qubits(self, params: Params) -> int:
         levels, n_copies = self.encoder(params).levels, int(params.get("n_copies", 1))
@@ -104,14 +114,32 @@ class CircuitPlan(Plan):
     def score(self, classes: Any) -> Score:
         return make_shot_score(self.scoring, classes, self.shots)
 
+    def handicap(self, params: Params) -> float:
+        qubits = self.count_qubits(params) - budget_qubits(_FREE_QUBITS, self.data.n_classes)
+        gates = params["max_gates"] - START["max_gates"]
+        size = _QUBIT_HANDICAP * max(qubits, 0) + _GATE_HANDICAP * max(gates, 0)
+        return super().handicap(params) + size
+
     def run(self, search: Search, first: list[Params]) -> Results:
         results, screen = Results(), replace(search, trial=self._trials.screen)
         self.try_out(screen, first, results)
-        for _ in range(_MOST_ROUNDS if self.grid is None else 0):
-            untried = [p for p in neighbours(results.leader) if p not in results.candidates]
-            self.try_out(screen, untried, results)
+        if self.grid is None:
+            self._climb(screen, results)
         self._simulate_finalists(replace(search, trial=self._trials.simulate), results)
         return results
+
+    def _climb(self, screen: Search, results: Results) -> None:
+        """Give the best scaling every size, and then take steps from the best candidate."""
+
+        def try_new(candidates: list[Params]) -> None:
+            self.try_out(screen, [p for p in candidates if p not in results.candidates], results)
+
+        try_new([results.leader | size for size in _sizes(self.data.X.shape[1])])
+        for _ in range(_MOST_ROUNDS):
+            before = results.best_score
+            try_new(_neighbours(results.leader))
+            if not results.best_score > before + _WORTH_CLIMBING:
+                break
 
     def _simulate_finalists(self, search: Search, results: Results) -> None:
         """Run the best forecasts in Aer, for as long as one could still win."""
@@ -120,7 +148,8 @@ class CircuitPlan(Plan):
             if forecasts[index] < best + _WORTH_SIMULATING:
                 break
             candidate = results.candidates[index]
-            [results.scores[index]] = self.scores(search, [candidate], "Simulating a finalist")
+            [scores] = search.run([candidate], "Simulating a finalist")
+            results.scores[index] = scores - (super().handicap(candidate) if self.is_default else 0)
             results.finalists.append(index)
             best = max(best, results.means[index])
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.model_selection import LeaveOneOut
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 
 from ...maths.centroids.training_set import TrainingSet
@@ -28,7 +28,7 @@ from .plan import Grid, Plan, given_encoding
 from .results import Results
 from .scoring import Scoring
 from .search import Search
-from .splits import given_splits, sample_rows, stratified_folds, take_rows
+from .splits import Splitter
 
 if TYPE_CHECKING:
     from ...circuits.devices.device import Device, Source
@@ -37,30 +37,38 @@ _JOBS: Rule = (lambda v: isinstance(v, Integral) and v != 0, "a number of proces
 
 
 class HelstromClassifierCV(ClassifierMixin, Snapshotting):
-    """A `HelstromClassifier` that chooses its own parameters on held-out rows.
+    """A classifier that chooses its own parameters on held-out rows.
 
-    Two classes are scored by leave-one-out, at the price of about three fits a candidate. Where
-    that shortcut does not apply, five stratified folds do. Nothing is random.
+    The winner is a `HelstromClassifier`, or with `device` or `shots` the `AerHelstromClassifier`
+    that is expected to be most accurate there. The same rows always give the same result.
 
     Parameters
     ----------
     param_grid : dict, list of dicts or None, default=None
         Values to try for any parameters of `HelstromClassifier`, as in `GridSearchCV`. Those not
-        named keep their defaults. None tries copies, `rescale`, whitening, compression and
-        one scale per feature, with the pretty good measurement.
+        named keep their defaults. With `device` or `shots` it may also name `max_gates`, and the
+        defaults are `measurement="margin"` and `max_gates=12`. None tries scalings, copies and
+        measurements, and for circuits also components, margins and budgets of gates.
     scoring : str, callable or None, default=None
         A scikit-learn scorer, which sees only `classes_` and the three prediction methods. None is
-        a balanced accuracy that gives near misses and near hits partial credit, which makes the
-        choice steadier. It reads lower than the real one.
+        a balanced accuracy. For circuits it is the one expected with the shots. Without them, near
+        misses and near hits get partial credit, so that it reads lower than the real one.
     cv : int, splitter, iterable of splits or None, default=None
-        The folds, as in `GridSearchCV`. If one lacks a class, all are scored together.
+        The folds, as in `GridSearchCV`. If one lacks a class, all are scored together. None is
+        leave-one-out where it has a shortcut, else five stratified folds, and three for circuits.
     priors : {"uniform", "empirical"} or array of shape (n_classes,), default="uniform"
         The priors of every candidate that names none.
+    device : NoiseModel, BackendV2, SamplerV2, Device or None, default=None
+        Tune for this device. Candidates are screened by its error rates, and the finalists run in
+        Aer. A sampler gets no job from `fit`: the noise of its backend stands in for it.
+    shots : int or None, default=None
+        Tune for this many shots a row, on ideal gates if there is no device. With a device, None
+        means 1,024.
     max_qubits : int or None, default=None
-        Try only candidates whose circuits fit: n_copies · ⌈log₂(features + 1)⌉ qubits, and
-        ⌈log₂ classes⌉ ancillas for the pretty good measurement.
+        Try only candidates whose circuits fit, with their ancillas.
     max_rows : int or None, default=1000
-        Search on a stratified sample of about this many rows. The final fit takes all of them.
+        Search on a stratified sample of about this many rows. Without circuits, the default search
+        compares its finalists on ten times as many. The final fit takes all rows.
     n_jobs : int or None, default=None
         Processes for the search. -1 uses every core.
     verbose : bool, default=False
@@ -68,10 +76,11 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
 
     Attributes
     ----------
-    best_estimator_ : HelstromClassifier
-        Fitted on all rows. It makes the predictions.
+    best_estimator_ : HelstromClassifier or AerHelstromClassifier
+        Fitted on all rows. It makes the predictions. For circuits it has `random_state=0`.
     best_params_ : dict
-        Its parameters. `AerHelstromClassifier` takes those of the default grid too.
+        Its parameters, without the device and the shots. `AerHelstromClassifier` takes those of
+        every default search.
     best_score_ : float
         The winner's score. Being the best of many, it is no fair estimate for new rows.
     best_index_ : int
@@ -79,10 +88,11 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     cv_results_ : dict
         Columns with one entry per candidate: "params", "param_<name>", "n_qubits",
         "mean_test_score", "rank_test_score", and with several folds "std_test_score" and
-        "split<k>_test_score".
+        "split<k>_test_score". If there was a final round, "finalist" marks those who were in it.
+        They rank first.
     cv_method_ : {"leave-one-out", "folds"}
     n_search_rows_ : int
-        The rows that the search used.
+        The rows that the search used, before any final round.
     classes_ : ndarray of shape (n_classes,)
 
     Examples
@@ -137,22 +147,17 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         )
         if data.weights is not None and data.weights.min() == 1:
             data = data._replace(weights=None)
-        plan, sample = self._plan(data), sample_rows(data, self.max_rows)
+        splitter = self._splitter(data, X, np.ravel(y), sample_weight, groups)
+        plan = self._plan(splitter)
         score, first = plan.score(classes[present]), plan.start()
-        search = Search(take_rows(data, sample), classes, present, None, score, self.n_jobs)
-        shortcut = all(plan.has_shortcut(params, search) for params in first)
-        if self.cv is None and not shortcut:
-            search = replace(search, splits=stratified_folds(search.data, plan.n_folds))
-        elif self.cv is not None and not (shortcut and isinstance(self.cv, LeaveOneOut)):
-            labels = np.ravel(y)
-            weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(labels))
-            used = np.flatnonzero(weights)[sample]
-            search = replace(search, splits=given_splits(self.cv, X, labels, groups, used))
+        search = Search(splitter.rows, classes, present, None, score, self.n_jobs)
+        if not (splitter.allows_shortcut and all(plan.has_shortcut(p, search) for p in first)):
+            search = replace(search, splits=splitter.splits(plan.n_folds))
         with shown(self.verbose):
             self._report(plan.run(search, first))
             self.best_estimator_ = plan.estimator(self.best_params_).fit(X, y, sample_weight)
         self.cv_method_ = "leave-one-out" if search.splits is None else "folds"
-        self.n_search_rows_, self.classes_ = len(sample), classes
+        self.n_search_rows_, self.classes_ = len(search.data.X), classes
         self._take_snapshot()
         return self
 
@@ -168,8 +173,15 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     def _on_circuits(self) -> bool:
         return self.device is not None or self.shots is not None
 
-    def _plan(self, data: TrainingSet) -> Plan:
-        shared = data, self.param_grid, self.scoring, self.priors, self.max_qubits
+    def _splitter(
+        self, data: TrainingSet, X: Any, y: np.ndarray, sample_weight: Any, groups: Any
+    ) -> Splitter:
+        cv = None if self.cv is None else check_cv(self.cv, y, classifier=True)
+        weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(y))
+        return Splitter(data, self.max_rows, cv, (X, y, groups), np.flatnonzero(weights))
+
+    def _plan(self, splitter: Splitter) -> Plan:
+        shared = splitter, self.param_grid, self.scoring, self.priors, self.max_qubits
         if not self._on_circuits:
             return ExactPlan(*shared)
         # This imports Qiskit, which the search without circuits does not need.
@@ -182,8 +194,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         if np.isnan(results.means).all():
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every candidate.")
         self.cv_results_, self.best_index_ = results.table(), results.order()[0]
-        self.best_params_ = dict(results.leader)
-        self.best_score_ = float(results.means[self.best_index_])
+        self.best_params_, self.best_score_ = dict(results.leader), results.best_score
 
     def _winner(self) -> MeasuringClassifier:
         self._check_fit()

@@ -1,6 +1,7 @@
 """The search without circuits, whose winner is a `HelstromClassifier`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -12,17 +13,27 @@ from ...maths.memory import memory_limit
 from ..exact import HelstromClassifier
 from ..recipe import Recipe
 from .leave_one_out import obstacle
+from .margin_sizes import margin_copies
 from .plan import Plan, grid_points
 from .results import Results
-from .scales import scalings
-from .scoring import Score, make_score
+from .scales import at_size, scalings
+from .scoring import Score, hit_score, make_score
 from .search import Params, Search
+from .splits import Splitter
 
 PARAMETERS = tuple(HelstromClassifier().get_params())
 COPIES = (1, 2, 4, 8, 32)
 RESCALES = (0.5, 1.0)
 # The final fit takes time in proportion to rows · rank².
 _MOST_WORK = 3e10
+# The final round has this many times `max_rows`, in fewer folds.
+_FINAL_ROWS, _FINAL_FOLDS = 10, 3
+# Without shots a small margin costs nothing, and most large sets liked about this one.
+_MARGIN, _OTHER_MARGINS = 0.02, (0.1, 0.004)
+
+
+def _margin(n_copies: int) -> Params:
+    return {"n_copies": n_copies, "measurement": "margin", "margin": _MARGIN}
 
 
 def _most_copies(data: TrainingSet) -> int:
@@ -45,7 +56,13 @@ class ExactPlan(Plan):
     def first_candidates(self) -> list[Params]:
         if self.grid is not None:
             return grid_points(self.grid, PARAMETERS, "of HelstromClassifier")
-        return [size | way for way in scalings(self.data, RESCALES) for size in self._sizes()]
+        sizes = self._sizes()
+        ways = [at_size(way, rescale) for way in self._scalings for rescale in RESCALES]
+        return [size | way for way in ways for size in sizes]
+
+    @cached_property
+    def _scalings(self) -> list[Params]:
+        return scalings(self.data)
 
     def _sizes(self) -> list[Params]:
         """Where a limit cuts the default copies short, the most that fit are tried too."""
@@ -74,7 +91,27 @@ class ExactPlan(Plan):
     def run(self, search: Search, first: list[Params]) -> Results:
         results = Results()
         self.try_out(search, first, results)
+        if self.grid is None:
+            splitter = self.splitter.enlarged(_FINAL_ROWS)
+            affordable = margin_copies(self.data, splitter.max_rows)
+            if copies := [n for n in affordable if self.fits(_margin(n))]:
+                results.add_final(self._final(search, splitter, results, copies[-1]))
         return results
+
+    def _final(self, search: Search, splitter: Splitter, first: Results, n_copies: int) -> Results:
+        """The first round's winner against the margin measurement, which gains from more rows."""
+        # Partial credit would depend on the kind of measurement, and there are enough rows now.
+        score = hit_score if self.scoring is None else search.score
+        splits = splitter.splits(_FINAL_FOLDS)
+        search = replace(search, data=splitter.rows, splits=splits, score=score)
+        margins, final = Results(), Results()
+        self.try_out(search, [_margin(n_copies) | way for way in self._scalings], margins)
+        steps: list[Params] = [{"margin": margin} for margin in _OTHER_MARGINS]
+        steps += [{"n_copies": n_copies // 2}] if n_copies > 1 else []
+        self.try_out(search, [margins.leader | step for step in steps], margins)
+        self.try_out(search, [first.leader], final)
+        final.add(margins.candidates, margins.qubits, margins.scores)
+        return final
 
     def estimator(self, params: Params) -> HelstromClassifier:
         return HelstromClassifier(**params)

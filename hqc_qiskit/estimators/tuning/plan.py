@@ -17,15 +17,16 @@ from ..quantum_rows import PRECOMPUTED, is_precomputed
 from ..recipe import Priors, Recipe
 from ..validation import check_parameter
 from .results import Results
-from .scales import handicap
 from .scoring import Score, Scoring
 from .search import Params, Search, encoding_key
-from .splits import sample_rows, take_rows
+from .splits import Splitter, sample_rows, take_rows
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 
 _ENCODER_PARAMETERS = ("encoding", "standardize", "rescale", "n_components")
 _SOME_ROWS = 100
+# Learned scales have seen the held-out rows, which flatters them by about this much.
+_LEARNED_HANDICAP = 0.01
 
 
 def given_encoding(grid: Grid | None) -> str | None:
@@ -59,16 +60,21 @@ def grid_points(grid: Grid, allowed: Collection[str], owner: str) -> list[Params
 class Plan(ABC):
     """Which candidates are tried, in what order, and what the winner becomes.
 
-    `data` are all training rows, and the other fields are the search's parameters.
+    The fields after `splitter` are the search's parameters.
     """
 
-    data: TrainingSet
+    splitter: Splitter
     grid: Grid | None
     scoring: Scoring
     priors: Priors
     max_qubits: int | None
 
     n_folds: ClassVar[int]
+
+    @property
+    def data(self) -> TrainingSet:
+        """All training rows."""
+        return self.splitter.data
 
     @abstractmethod
     def first_candidates(self) -> list[Params]:
@@ -107,17 +113,21 @@ class Plan(ABC):
             self._encoders[key] = recipe.fit_encoder(some)
         return self._encoders[key]
 
-    def scores(self, search: Search, candidates: list[Params], title: str) -> np.ndarray:
-        scores = search.run(candidates, title)
-        if self.grid is None and self.scoring is None:
-            scores -= np.array([handicap(params) for params in candidates])[:, None]
-        return scores
+    @property
+    def is_default(self) -> bool:
+        """Whether the candidates and the score are the search's own, and so get handicaps."""
+        return self.grid is None and self.scoring is None
+
+    def handicap(self, params: Params) -> float:
+        return _LEARNED_HANDICAP if isinstance(params.get("rescale"), tuple) else 0.0
 
     def try_out(self, search: Search, candidates: list[Params], results: Results) -> None:
-        """Score admitted candidates, and add them to `results`."""
-        if candidates:
-            scores = self.scores(search, candidates, "Trying candidates")
-            results.add(candidates, [self.count_qubits(params) for params in candidates], scores)
+        """Score the candidates that fit, and add them to `results`."""
+        if admitted := self.admitted(candidates):
+            scores = search.run(admitted, "Trying candidates")
+            if self.is_default:
+                scores -= np.array([[self.handicap(params)] for params in admitted])
+            results.add(admitted, [self.count_qubits(params) for params in admitted], scores)
 
     def fits(self, params: Params) -> bool:
         return self.count_qubits(params) <= (self.max_qubits or math.inf)

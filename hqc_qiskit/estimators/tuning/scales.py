@@ -1,9 +1,6 @@
 """The ways to scale features. One learns a scale for each, which a grid could not search."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ...maths.centroids.training_set import TrainingSet
 from ...maths.linalg import matmul
@@ -17,32 +14,30 @@ _STEP_SIZE = 0.3
 _COPIES = 24
 _MOST_WHITENED_FEATURES = 500
 _MOST_SCALE_ROWS = 1000
-# Learned scales have seen the held-out rows, which flatters them by about this much.
-_HANDICAP = 0.01
 
 
-def scalings(data: TrainingSet, rescales: Sequence[float]) -> list[Params]:
+def scalings(data: TrainingSet) -> list[Params]:
     """The ways to scale the features, plainest first."""
     n_features = data.X.shape[1]
     kinds: list[bool | str] = [True, "compress"]
     if 1 < n_features <= _MOST_WHITENED_FEATURES:
         kinds.append("whiten")
-    ways: list[Params] = [{"standardize": k, "rescale": r} for k in kinds for r in rescales]
+    ways: list[Params] = [{"standardize": kind, "rescale": 1.0} for kind in kinds]
     if n_features > 1:
         scales = feature_scales(take_rows(data, sample_rows(data, _MOST_SCALE_ROWS)))
-        ways += [{"standardize": True, "rescale": times(scales, r)} for r in rescales]
+        ways.append({"standardize": True, "rescale": _readable(scales)})
     return ways
 
 
-def times(rescale: ArrayLike, factor: float) -> float | tuple[float, ...]:
-    """A multiple of `rescale`, with few enough digits to read."""
-    rounded = tuple(float(f"{factor * scale:.3g}") for scale in np.ravel(rescale))
-    return rounded if np.ndim(rescale) else rounded[0]
+def _readable(scales: np.ndarray) -> tuple[float, ...]:
+    return tuple(float(f"{scale:.3g}") for scale in scales)
 
 
-def handicap(params: Params) -> float:
-    """What a default candidate's default score is docked."""
-    return _HANDICAP if isinstance(params["rescale"], tuple) else 0.0
+def at_size(params: Params, factor: float) -> Params:
+    """The same parameters, with rows that are `factor` times as long."""
+    rescale = params["rescale"]
+    scaled = tuple(factor * r for r in rescale) if isinstance(rescale, tuple) else factor * rescale
+    return params | {"rescale": scaled}
 
 
 def feature_scales(data: TrainingSet) -> np.ndarray:

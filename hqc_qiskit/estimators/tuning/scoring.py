@@ -51,6 +51,12 @@ def margin_score(scores: np.ndarray, rows: TrainingSet) -> float:
     return float(np.average(ndtr(margins / np.hypot(typical, RESOLUTION)), weights=weights))
 
 
+def hit_score(scores: np.ndarray, rows: TrainingSet) -> float:
+    """The balanced accuracy."""
+    hits = scores.argmax(axis=1) == rows.labels
+    return float(np.average(hits, weights=rows.balanced_weights()))
+
+
 def make_score(scoring: Scoring, classes: np.ndarray) -> Score:
     """The function that rates the held-out scores of some rows. Higher is better."""
     if scoring is None:

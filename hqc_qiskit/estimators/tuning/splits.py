@@ -1,9 +1,11 @@
 """Which rows the search trains on, and which it holds out."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import LeaveOneOut
 
 from ...maths.centroids.training_set import TrainingSet
 
@@ -47,15 +49,44 @@ def stratified_folds(data: TrainingSet, n_folds: int) -> list[Split]:
     return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in folds]
 
 
-def given_splits(cv: Any, X: Any, y: np.ndarray, groups: Any, used: np.ndarray) -> list[Split]:
-    """The splits of `cv`, cut down to the rows `used` and given as positions among those."""
-    position = np.full(len(y), -1)
-    position[used] = np.arange(len(used))
-    splits = []
-    for split in check_cv(cv, y, classifier=True).split(X, y, groups):
-        train, test = (position[rows][position[rows] >= 0] for rows in split)
-        if len(train) and len(test):
-            splits.append((train, test))
-    if not splits:
-        raise ValueError("cv gives no split with both training and test rows.")
-    return splits
+@dataclass(frozen=True)
+class Splitter:
+    """Samples and splits of `data`, which are the rows `kept` of the user's X, y and groups."""
+
+    data: TrainingSet
+    max_rows: int | None
+    cv: Any
+    arguments: tuple[Any, np.ndarray, Any]
+    kept: np.ndarray
+
+    @property
+    def allows_shortcut(self) -> bool:
+        return self.cv is None or isinstance(self.cv, LeaveOneOut)
+
+    @cached_property
+    def _sample(self) -> np.ndarray:
+        return sample_rows(self.data, self.max_rows)
+
+    @cached_property
+    def rows(self) -> TrainingSet:
+        return take_rows(self.data, self._sample)
+
+    def splits(self, n_folds: int) -> list[Split]:
+        """Those of `cv` as positions among `rows`, or else `n_folds` stratified ones."""
+        if self.cv is None:
+            return stratified_folds(self.rows, n_folds)
+        position = np.full(len(self.arguments[1]), -1)
+        position[self.kept[self._sample]] = np.arange(len(self._sample))
+        splits = []
+        for split in self.cv.split(*self.arguments):
+            train, test = (position[rows][position[rows] >= 0] for rows in split)
+            if len(train) and len(test):
+                splits.append((train, test))
+        if not splits:
+            raise ValueError("cv gives no split with both training and test rows.")
+        return splits
+
+    def enlarged(self, factor: int) -> Self:
+        """For a larger sample, and for candidates that could not afford to leave each row out."""
+        cv = None if self.allows_shortcut else self.cv
+        return replace(self, max_rows=self.max_rows and factor * self.max_rows, cv=cv)

@@ -74,13 +74,18 @@ class TuningDisplay(Display):
             raise TypeError(f"This draws a HelstromClassifierCV, not {type(estimator).__name__}.")
         candidates = estimator.cv_results_["params"]
         keys, labels = _row_names(candidates)
+        finalists = np.flatnonzero(estimator.cv_results_.get("finalist", []))
+        for index in finalists:
+            keys[index], labels[index] = f"final {keys[index]}", f"final: {labels[index]}"
         settings = dict(zip(keys, labels, strict=True))
         rows = list(map(list(settings).index, keys))
         copies, columns = np.unique([p.get("n_copies", 1) for p in candidates], return_inverse=True)
         scores = np.full((len(settings), len(copies)), np.nan)
         scores[rows, columns] = estimator.cv_results_["mean_test_score"]
         best = rows[estimator.best_index_], int(columns[estimator.best_index_])
-        default = "balanced accuracy" if "simulated" in estimator.cv_results_ else "margin score"
+        default = "margin score" + " (final: balanced accuracy)" * bool(len(finalists))
+        if estimator.device is not None or estimator.shots is not None:
+            default = "balanced accuracy"
         scoring = default if estimator.scoring is None else estimator.scoring
         name = f"Held-out {scoring if isinstance(scoring, str) else 'score'}"
         return cls(scores, copies.tolist(), list(settings.values()), best, name).plot(ax)

@@ -11,7 +11,7 @@ from hqc_qiskit import (
 )
 from hqc_qiskit.estimators.tuning.exact_plan import ExactPlan
 from hqc_qiskit.estimators.tuning.scales import feature_scales
-from hqc_qiskit.estimators.tuning.splits import sample_rows
+from hqc_qiskit.estimators.tuning.splits import Splitter, sample_rows
 from hqc_qiskit.maths.centroids.training_set import TrainingSet
 from tests.oracle import blobs
 
@@ -24,7 +24,7 @@ def circles_in_noise(n_rows):
 
 def most_copies(n_rows, n_features):
     data = TrainingSet(*blobs(n_rows, n_features)[:2], None, 2)
-    plan = ExactPlan(data, None, None, "uniform", None)
+    plan = ExactPlan(Splitter(data, None, None, (), ()), None, None, "uniform", None)
     return max(params["n_copies"] for params in plan.start())
 
 
