@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 matplotlib.use("Agg")
+# scikit-learn's array API support needs this before SciPy is first imported.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,6 +19,7 @@ from ..maths.states.states import copies_of
 from ..maths.threads import in_threads
 from ..progress import shown, tracked
 from .base import EncodedClassifier, MeasuringClassifier, MeasuringModel
+from .placement import host_copy
 from .recipe import Priors, Recipe
 from .validation import RandomState
 
@@ -31,7 +31,9 @@ class ExactClassifier(EncodedClassifier):
         """Run the solver, and set `solver_`, `rank_` and `discarded_weight_`."""
         solution = recipe.solve(data, encoder)
         self.solver_, self.rank_ = solution.solver, solution.ensemble.basis.size
-        self.discarded_weight_ = self._for_all_classes(solution.discarded)
+        discarded = self._for_all_classes(solution.discarded)
+        # Files take the plain numbers, wherever the attribute lies.
+        self.discarded_weight_, self._discarded = self._placed(discarded), discarded.tolist()
         return solution
 
 
@@ -130,6 +132,7 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
     """
 
     _model: ExactModel
+    _runs_on_devices = True
 
     def __init__(
         self,
@@ -178,7 +181,7 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         with shown(self.verbose):
             return self._model.discrimination.success
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
+    def _scores(self, X: Array) -> Array:
         return measure_rows(self._model.measurement, self._model.encoder, X)
 
     def _dense_basis(self, padded: bool) -> ProductBasis:
@@ -188,25 +191,30 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         require_dense(basis.size, 2 * len(self.classes_))
         return basis
 
-    def centroids(self, *, padded: bool = False) -> np.ndarray:
+    def _dense_measurement(self, padded: bool) -> Measurement:
+        basis = self._dense_basis(padded)
+        return host_copy(self._model.measurement).within(basis)
+
+    def centroids(self, *, padded: bool = False) -> Array:
         """The dense centroids, shape (classes, D, D) with D = (features + 1)^n.
 
         With `padded`, here and in the other dense matrices, each copy is padded to whole qubits,
         as in `AerHelstromClassifier`. Matrices past the memory limit are refused.
         """
         basis = self._dense_basis(padded)
-        return self._for_all_classes(self._model.dense_centroids(basis).centroids.copy(), axis=0)
+        centroids = self._model.dense_centroids(basis).centroids.copy()
+        return self._placed(self._for_all_classes(centroids, axis=0))
 
-    def observable(self, *, padded: bool = False) -> np.ndarray:
+    def observable(self, *, padded: bool = False) -> Array:
         """The dense Helstrom observable Λ = p₁ρ₁ − p₀ρ₀."""
         return self._observable(self._dense_basis(padded))
 
     def projectors(self, *, padded: bool = False) -> Projectors:
         """The dense projectors (P₊, P₋, P₀) on the eigenspaces of Λ."""
         self._require_projectors()
-        return self._model.measurement.within(self._dense_basis(padded)).projectors()
+        return Projectors(*map(self._placed, self._dense_measurement(padded).projectors()))
 
-    def effects(self, *, padded: bool = False) -> np.ndarray:
+    def effects(self, *, padded: bool = False) -> Array:
         """The dense effects E_c, shape (classes, D, D): class c has probability Ψ†E_cΨ."""
-        basis = self._dense_basis(padded)
-        return self._for_all_classes(self._model.measurement.within(basis).effects(), axis=0)
+        effects = self._dense_measurement(padded).effects()
+        return self._placed(self._for_all_classes(effects, axis=0))

@@ -13,10 +13,13 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from ..maths.arrays import Array, namespace, on_host, take_rows
 from ..maths.centroids.training_set import TrainingSet
+from ..maths.linalg import detached
 from ..maths.measurements.kinds import KINDS
 from ..maths.measurements.margin_solver import LEAST_MARGIN
 from ..maths.states.encoding import ENCODINGS
+from .placement import for_host, is_dispatched
 from .quantum_rows import PRECOMPUTED, as_states, count_levels, is_circuit, is_precomputed
 from .sparse import SparseRows
 
@@ -122,10 +125,27 @@ def _is_clean(X: Any) -> bool:
     return bool(np.isfinite(X.min()) and np.isfinite(X.max()))
 
 
+def _device_rows(estimator: BaseEstimator, X: Array) -> tuple[Array, np.ndarray]:
+    """Checked rows on their device, and a stand-in of their shape for the checks on the host."""
+    xp = namespace(X)
+    X = check_array(
+        detached(X), dtype=[xp.float64, xp.float32], estimator=estimator, input_name="X"
+    )
+    return X, np.broadcast_to(0.0, tuple(X.shape))
+
+
+def check_device_rows(estimator: BaseEstimator, X: Array) -> Array:
+    """Rows for an estimator that was fitted on their device."""
+    X, stand_in = _device_rows(estimator, X)
+    validate_data(estimator, stand_in, reset=False, skip_check_array=True)
+    return X
+
+
 def check_rows(
     estimator: BaseEstimator, X: ArrayLike, *, keep_circuits: bool = False
 ) -> np.ndarray:
     """Rows for a fitted estimator. `keep_circuits` is as in `as_states`."""
+    X = for_host(X)
     if is_precomputed(estimator.encoding):
         states = as_states(X, keep_circuits=keep_circuits)
         if (levels := count_levels(states)) != estimator.n_features_in_:
@@ -170,15 +190,22 @@ def check_training_set(
     *,
     encoding: Any = None,
     keep_circuits: bool = False,
+    on_device: bool = False,
 ) -> Labelled:
     """The training set and its classes. Rows of weight zero count as absent.
 
-    X holds states if `encoding` is "precomputed".
+    X holds states if `encoding` is "precomputed". With `on_device`, a dispatched array of
+    features stays where it lies.
     """
-    states = as_states(X, keep_circuits=keep_circuits) if is_precomputed(encoding) else None
-    if states is not None:
+    y, sample_weight, rows = for_host(y), for_host(sample_weight), None
+    if is_precomputed(encoding):
+        rows = as_states(for_host(X), keep_circuits=keep_circuits)
         # scikit-learn checks y beside a stand-in, and takes the levels for the features.
-        X = np.broadcast_to(0.0, (len(states), count_levels(states)))
+        X = np.broadcast_to(0.0, (len(rows), count_levels(rows)))
+    elif on_device and is_dispatched(X) and not is_circuit(encoding):
+        rows, X = _device_rows(estimator, X)
+    else:
+        X = for_host(X)
     plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
     if plain_labels and _is_clean(X) and y.shape == (len(X),):
         validate_data(estimator, X, y, skip_check_array=True)
@@ -188,7 +215,7 @@ def check_training_set(
             raise ValueError("y mixes text with missing values or numbers. Name every row's class.")
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-    X, classes = X if states is None else states, np.unique(y)
+    X, classes = X if rows is None else rows, np.unique(y)
     if len(classes) < 2:
         raise ValueError(
             f"The training rows hold only one class, {classes.tolist()[0]!r}. Two are needed."
@@ -198,6 +225,6 @@ def check_training_set(
         weights = _check_weights(sample_weight, len(y))
         if not weights.all():
             kept = np.flatnonzero(weights)
-            X, weights = X[kept], weights[kept]
+            X, weights = X[kept] if on_host(X) else take_rows(X, kept), weights[kept]
             present, labels = np.unique(labels[kept], return_inverse=True)
     return Labelled(TrainingSet(_as_rows(X), labels, weights, len(present)), classes, present)

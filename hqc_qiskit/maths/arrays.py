@@ -37,6 +37,10 @@ def zeros_beside(near: Array, shape: tuple[int, ...]) -> Array:
     return namespace(near).zeros(shape, dtype=near.dtype, device=near.device)
 
 
+def identity_beside(near: Array, size: int) -> Array:
+    return namespace(near).eye(size, dtype=near.dtype, device=near.device)
+
+
 def is_complex(array: Array) -> bool:
     if on_host(array):
         return array.dtype.kind == "c"
@@ -76,3 +80,7 @@ def take_columns(matrix: Array, columns: np.ndarray) -> Array:
 def stacked_rows(blocks: list[Array]) -> Array:
     """The rows of all blocks. A single block is not copied."""
     return blocks[0] if len(blocks) == 1 else namespace(blocks[0]).concat(blocks)
+
+
+def side_by_side(blocks: list[Array]) -> Array:
+    return namespace(blocks[0]).concat(blocks, axis=1)

@@ -5,7 +5,8 @@ Alternating between the two makes them fight for the cores, so the hot paths kee
 Worker threads use NumPy's, which lets go of the interpreter while it works.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,17 @@ from array_api_compat import is_cupy_array, is_torch_array
 from scipy.linalg import blas, get_lapack_funcs
 
 from ..progress import step
-from .arrays import Array, adjoint, beside, conj, is_complex, namespace, on_host, real
+from .arrays import (
+    Array,
+    adjoint,
+    beside,
+    conj,
+    identity_beside,
+    is_complex,
+    namespace,
+    on_host,
+    real,
+)
 from .threads import in_worker
 
 # LAPACK counts in 32 bits. Divide and conquer needs a workspace of 2n² + 6n + 1 for a real matrix
@@ -31,6 +42,11 @@ def to_host(array: Array) -> np.ndarray:
     if is_torch_array(array):
         return array.numpy(force=True)
     return array.get() if is_cupy_array(array) else np.from_dlpack(array, device="cpu")
+
+
+def detached(array: Array) -> Array:
+    """`array` without any record for gradients, which would keep every step's results alive."""
+    return array.detach() if is_torch_array(array) else array
 
 
 def device_memory(array: Array) -> int | None:
@@ -150,6 +166,32 @@ def divide_by_adjoint(rows: Array, lower: Array) -> Array:
 
         return adjoint(solve_triangular(lower, adjoint(rows), lower=True))
     return adjoint(xp.linalg.solve(lower, adjoint(rows)))
+
+
+def positive_solver(matrix: Array) -> Callable[[Array], Array]:
+    """v ↦ `matrix`⁻¹ v for a real positive definite matrix, which may be overwritten."""
+    if on_host(matrix):
+        factor = scipy.linalg.cho_factor(matrix, overwrite_a=True, check_finite=False)
+        return partial(scipy.linalg.cho_solve, factor, check_finite=False)
+    # Products with the inverse factor keep a GPU busier than triangular solves do.
+    half = divide_by_adjoint(identity_beside(matrix, matrix.shape[0]), cholesky(matrix))
+    return lambda vector: half @ (vector @ half)
+
+
+def thin_qr(matrix: Array) -> tuple[Array, Array]:
+    if on_host(matrix):
+        return scipy.linalg.qr(matrix, mode="economic")
+    return namespace(matrix).linalg.qr(matrix)
+
+
+def svd(matrix: Array) -> tuple[Array, Array, Array]:
+    if on_host(matrix):
+        return scipy.linalg.svd(matrix, check_finite=False)
+    return namespace(matrix).linalg.svd(matrix)
+
+
+def inverse(matrix: Array) -> Array:
+    return scipy.linalg.inv(matrix) if on_host(matrix) else namespace(matrix).linalg.inv(matrix)
 
 
 def squared_moduli(array: Array) -> Array:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
 
-from ..linalg import eigh, lower_outer_sum, matmul
+from ..arrays import Array, adjoint, beside, conj, identity_beside, namespace, side_by_side
+from ..linalg import cholesky, eigh, lower_outer_sum, matmul, svd
 from .newton import Curvature, inner
 from .row_sample import RowSampler, sampled_inverse
 from .row_states import RowStates
 
 # Scales stray further from a product only where M is saturated, and there the rows hardly count.
-_WIDEST_RATIO = 3
+_WIDEST_RATIO = 3.0
 # A preconditioner that damps a direction further leaves the steps there to rounding.
 _LEAST_GAIN = 1e-2
 
@@ -27,7 +27,7 @@ class MarginProblem:
     ridge: float
 
     @cached_property
-    def weights(self) -> np.ndarray:
+    def weights(self) -> Array:
         return self.targets.sum(axis=0)
 
     @cached_property
@@ -42,7 +42,7 @@ class MarginProblem:
 class _Loss:
     """The cross-entropy over the ridge, as a function of each later class's lead over the first."""
 
-    def __init__(self, problem: MarginProblem, differences: np.ndarray) -> None:
+    def __init__(self, problem: MarginProblem, differences: list[Array]) -> None:
         leads = np.array([problem.states.expectations(each) for each in differences])
         top = np.maximum(leads.max(axis=0), 0)
         gaps = np.vstack([-top, leads - top]) / problem.margin
@@ -60,15 +60,20 @@ class _Loss:
         self._states = problem.states
 
     @cached_property
-    def gradients(self) -> list[np.ndarray]:
+    def gradients(self) -> list[Array]:
         """The derivatives by E_c − E_0."""
         return [self._states.mixture(slopes) for slopes in self._slopes]
 
-    def bent(self, states: RowStates, changes: list[np.ndarray]) -> list[np.ndarray]:
+    def bent(self, states: RowStates, changes: list[Array]) -> list[Array]:
         """How the `gradients` move when the differences move by `changes`."""
         leads = np.array([states.expectations(change) for change in changes])
         leads -= (self._shares * leads).sum(axis=0)
         return [states.mixture(slopes) for slopes in self._stiffness * leads]
+
+
+def _scaled(matrix: Array, gains: np.ndarray) -> Array:
+    """Each column times its gain, which is on the host."""
+    return matrix * beside(matrix, gains)
 
 
 class SoftHelstrom:
@@ -79,29 +84,34 @@ class SoftHelstrom:
     L's eigenbasis, scaled so that the ridge has curvature 1.
     """
 
-    def __init__(self, problem: MarginProblem, observable: np.ndarray) -> None:
+    def __init__(self, problem: MarginProblem, observable: Array) -> None:
         self.problem = problem
         self._values, self._vectors = eigh(observable)
         self._observable = observable
         self._root = 1 + np.sqrt(1 + 2 * self._values**2)
         self._angles = np.arcsin(self._values / self._root)
-        difference = matmul(self._vectors * np.sin(2 * self._angles), self._vectors.conj().T)
-        self._loss = _Loss(problem, difference[None])
+        difference = matmul(
+            _scaled(self._vectors, np.sin(2 * self._angles)), adjoint(self._vectors)
+        )
+        self._loss = _Loss(problem, [difference])
         self.value = 2 * self._loss.value - 4 * float(np.cos(self._angles).sum())
 
     @cached_property
-    def _scales(self) -> np.ndarray:
+    def _scales(self) -> Array:
         """The square roots of dM/dL, which acts entry by entry in the eigenbasis."""
         # The divided difference of M over L, with the factor that vanishes at a = b cancelled.
-        a, b = self._angles[:, None], self._angles
-        rise = np.cos(a + b) * np.cos((a - b) / 2) / np.cos((a + b) / 2)
-        run = (1 + 2 * np.sin(a) * np.sin(b)) * np.outer(self._root, self._root)
-        return 2 * np.sqrt(rise / run)
+        xp = namespace(self._vectors)
+        b, root = beside(self._vectors, self._angles), beside(self._vectors, self._root)
+        a = b[:, None]
+        rise = xp.cos(a + b) * xp.cos((a - b) / 2) / xp.cos((a + b) / 2)
+        run = (1 + 2 * xp.sin(a) * xp.sin(b)) * (root[:, None] * root)
+        return 2 * xp.sqrt(rise / run)
 
-    def gradient(self) -> np.ndarray:
+    def gradient(self) -> Array:
         vectors = self._vectors
-        rotated = matmul(vectors.conj().T, matmul(self._loss.gradients[0], vectors))
-        return self._scales * (rotated + rotated.conj().T + np.diag(self._values))
+        rotated = matmul(adjoint(vectors), matmul(self._loss.gradients[0], vectors))
+        ridge = _scaled(identity_beside(vectors, len(self._values)), self._values)
+        return self._scales * (rotated + adjoint(rotated) + ridge)
 
     def curvature(self) -> Curvature:
         states, scales = self.problem.rough_states.rough(self._vectors), self._scales
@@ -109,40 +119,39 @@ class SoftHelstrom:
 
     def preconditioner(self) -> Curvature:
         # Woodbury's formula needs scales that are a product of a row's gain and a column's.
-        gains = np.sqrt(2 * np.cos(self._angles) / self._root)
+        gains = beside(self._vectors, np.sqrt(2 * np.cos(self._angles) / self._root))
         sample = self.problem.sampler.sample(2 * self._loss.own_stiffness[1])
-        rows = matmul(sample, self._vectors.conj()) * gains
-        ratios = (np.outer(gains, gains) / self._scales).clip(1 / _WIDEST_RATIO, _WIDEST_RATIO)
+        rows = matmul(sample, conj(self._vectors)) * gains
+        ratios = gains[:, None] * gains / self._scales
+        ratios = namespace(ratios).clip(ratios, 1 / _WIDEST_RATIO, _WIDEST_RATIO)
         solve = sampled_inverse(rows, rows)
         return lambda residual: ratios * solve(ratios * residual)
 
-    def moved(self, step: np.ndarray) -> "SoftHelstrom":
-        change = matmul(matmul(self._vectors, step / self._scales), self._vectors.conj().T)
+    def moved(self, step: Array) -> "SoftHelstrom":
+        change = matmul(matmul(self._vectors, step / self._scales), adjoint(self._vectors))
         return SoftHelstrom(self.problem, self._observable + change)
 
-    def factors(self) -> list[np.ndarray]:
-        return [self._vectors * np.cos(np.pi / 4 + sign * self._angles) for sign in (1, -1)]
+    def factors(self) -> list[Array]:
+        return [_scaled(self._vectors, np.cos(np.pi / 4 + sign * self._angles)) for sign in (1, -1)]
 
 
-def _blocks(stacked: np.ndarray) -> list[np.ndarray]:
-    size = len(stacked)
+def _blocks(stacked: Array) -> list[Array]:
+    size = stacked.shape[0]
     return [stacked[:, start : start + size] for start in range(0, stacked.shape[1], size)]
 
 
-def _orthonormal_rows(stacked: np.ndarray) -> np.ndarray:
+def _orthonormal_rows(stacked: Array) -> Array:
     """The nearest matrix with orthonormal rows."""
     values, vectors = eigh(lower_outer_sum(stacked.T))
-    return matmul(matmul(vectors / np.sqrt(values), vectors.conj().T), stacked)
+    return matmul(matmul(_scaled(vectors, 1 / np.sqrt(values)), adjoint(vectors)), stacked)
 
 
-def _upright(factor: np.ndarray) -> np.ndarray:
+def _upright(factor: Array) -> Array:
     """A factor of the same effect with no negative direction, which would be a local minimum."""
-    try:
-        scipy.linalg.cholesky(factor + factor.conj().T, check_finite=False)
-    except np.linalg.LinAlgError:
-        left, values, _ = scipy.linalg.svd(factor, check_finite=False)
-        return matmul(left * values, left.conj().T)
-    return factor
+    if cholesky(factor + adjoint(factor)) is not None:
+        return factor
+    left, values, _ = svd(factor)
+    return matmul(left * values, adjoint(left))
 
 
 class StackedFactors:
@@ -152,65 +161,72 @@ class StackedFactors:
     F_c = √E_c, so the optimum is one point. The objective is scaled to give it curvature 1.
     """
 
-    def __init__(self, problem: MarginProblem, stacked: np.ndarray) -> None:
+    def __init__(self, problem: MarginProblem, stacked: Array) -> None:
         self.problem, n_classes = problem, len(problem.targets)
         stacked = _orthonormal_rows(stacked)
-        self._stacked = np.hstack([_upright(factor) for factor in _blocks(stacked)])
-        effects = np.array([matmul(factor, factor.conj().T) for factor in self.factors()])
-        self._loss = _Loss(problem, effects[1:] - effects[0])
+        self._stacked = side_by_side([_upright(factor) for factor in _blocks(stacked)])
+        first, *later = (matmul(factor, adjoint(factor)) for factor in self.factors())
+        self._loss = _Loss(problem, [effect - first for effect in later])
         self._unit = n_classes / 4
-        self._even = np.tile(np.eye(len(stacked)), n_classes) / np.sqrt(n_classes)
+        self._even = side_by_side(
+            [identity_beside(stacked, stacked.shape[0]) / n_classes**0.5] * n_classes
+        )
         self.value = self._unit * self._loss.value - inner(self._even, self._stacked)
 
-    def factors(self) -> list[np.ndarray]:
+    def factors(self) -> list[Array]:
         return _blocks(self._stacked)
 
-    def _times(self, gradients: list[np.ndarray], stacked: np.ndarray) -> np.ndarray:
+    def _times(self, gradients: list[Array], stacked: Array) -> Array:
         """Derivatives by the E_c − E_0, as derivatives by the factors."""
-        pairs = zip([-np.sum(gradients, axis=0), *gradients], _blocks(stacked), strict=True)
-        return 2 * self._unit * np.hstack([matmul(gradient, factor) for gradient, factor in pairs])
+        pairs = zip([-sum(gradients), *gradients], _blocks(stacked), strict=True)
+        return (
+            2 * self._unit * side_by_side([matmul(gradient, factor) for gradient, factor in pairs])
+        )
 
     @cached_property
-    def _flat_gradient(self) -> np.ndarray:
+    def _flat_gradient(self) -> Array:
         return self._times(self._loss.gradients, self._stacked) - self._even
 
-    def _multiplier(self, change: np.ndarray) -> np.ndarray:
+    def _multiplier(self, change: Array) -> Array:
         """Y such that `change` − Y F keeps the rows orthonormal."""
-        overlap = matmul(change, self._stacked.conj().T)
-        return (overlap + overlap.conj().T) / 2
+        overlap = matmul(change, adjoint(self._stacked))
+        return (overlap + adjoint(overlap)) / 2
 
-    def _tangent(self, change: np.ndarray) -> np.ndarray:
+    def _tangent(self, change: Array) -> Array:
         return change - matmul(self._multiplier(change), self._stacked)
 
-    def gradient(self) -> np.ndarray:
+    def gradient(self) -> Array:
         return self._tangent(self._flat_gradient)
 
     def curvature(self) -> Curvature:
         multiplier = self._multiplier(self._flat_gradient)
-        adjoints = [factor.conj().T for factor in self.factors()]
+        adjoints = [adjoint(factor) for factor in self.factors()]
 
-        def product(step: np.ndarray) -> np.ndarray:
+        def product(step: Array) -> Array:
             first, *later = map(matmul, _blocks(step), adjoints)
             halves = [half - first for half in later]
-            bent = self._loss.bent(self.problem.rough_states, [h + h.conj().T for h in halves])
+            bent = self._loss.bent(self.problem.rough_states, [h + adjoint(h) for h in halves])
             change = self._times(self._loss.gradients, step) + self._times(bent, self._stacked)
             return self._tangent(change - matmul(multiplier, step))
 
         return product
 
-    def _class_preconditioner(self, factor: np.ndarray, stiffness: np.ndarray) -> Curvature:
+    def _class_preconditioner(self, factor: Array, stiffness: np.ndarray) -> Curvature:
         # At the optimum, all but the loss's own curvature is a product with (√K F)⁻¹.
-        values, vectors = eigh(factor + factor.conj().T)
-        root = vectors * np.sqrt(values.clip(_LEAST_GAIN) * np.sqrt(len(self.problem.targets)) / 2)
+        values, vectors = eigh(factor + adjoint(factor))
+        gains = values.clip(_LEAST_GAIN) * np.sqrt(len(self.problem.targets)) / 2
+        root = _scaled(vectors, np.sqrt(gains))
         rows = self.problem.sampler.sample(4 * self._unit * stiffness)
-        solve = sampled_inverse(matmul(rows, root.conj()), matmul(rows, factor.conj()))
-        return lambda residual: matmul(root, solve(matmul(root.conj().T, residual)))
+        solve = sampled_inverse(matmul(rows, conj(root)), matmul(rows, conj(factor)))
+        return lambda residual: matmul(root, solve(matmul(adjoint(root), residual)))
 
     def preconditioner(self) -> Curvature:
         solvers = list(map(self._class_preconditioner, self.factors(), self._loss.own_stiffness))
         return lambda residual: self._tangent(
-            np.hstack([solve(part) for solve, part in zip(solvers, _blocks(residual), strict=True)])
+            side_by_side(
+                [solve(part) for solve, part in zip(solvers, _blocks(residual), strict=True)]
+            )
         )
 
-    def moved(self, step: np.ndarray) -> "StackedFactors":
+    def moved(self, step: Array) -> "StackedFactors":
         return StackedFactors(self.problem, self._stacked + step)

@@ -1,14 +1,14 @@
 """The margin measurement: the best one for a majority of many shots."""
 
 import numpy as np
-import scipy.linalg
 from scipy.special import entr
 
-from ..linalg import matmul
+from ..arrays import Array, identity_beside, is_complex, namespace, side_by_side
+from ..linalg import matmul, thin_qr
 from ..memory import require_memory
 from .margin_objectives import MarginProblem, SoftHelstrom, StackedFactors
 from .newton import minimise
-from .row_states import RowStates
+from .row_states import row_states
 
 # This leaves probabilities within 1e-9 of the optimum's, and on real data within 1e-10.
 FIT_TOLERANCE = 1e-9
@@ -42,13 +42,13 @@ def margin_ridge(targets: np.ndarray, margin: float) -> float:
 
 
 def margin_factors(
-    coordinates: np.ndarray,
+    coordinates: Array,
     targets: np.ndarray,
     margin: float,
     owners: np.ndarray | None = None,
     *,
     tolerance: float = FIT_TOLERANCE,
-) -> list[np.ndarray]:
+) -> list[Array]:
     """A factor F_c for each of K classes, whose effects E_c = F_c F_c† sum to a projector.
 
     With t the `targets`, m the `margin` and p_ic = tr(ρ_i E_c), the effects minimise
@@ -64,24 +64,28 @@ def margin_factors(
     if not LEAST_MARGIN <= margin < np.inf:
         raise ValueError(f"margin must be finite and at least {LEAST_MARGIN:g}, not {margin!r}.")
     (n_rows, dimension), n_classes = coordinates.shape, targets.shape[1]
-    dtype, size = np.result_type(coordinates, np.float64), min(n_rows, dimension)
-    numbers = (_ROW_COPIES + n_classes) * coordinates.size + _EFFECT_COPIES * n_classes * size**2
+    xp, size = namespace(coordinates), min(n_rows, dimension)
+    dtype, number_bytes = (xp.complex128, 16) if is_complex(coordinates) else (xp.float64, 8)
+    numbers = (_ROW_COPIES + n_classes) * n_rows * dimension + _EFFECT_COPIES * n_classes * size**2
     require_memory(
-        dtype.itemsize * numbers,
+        number_bytes * numbers,
         f"The margin measurement of {n_rows:,} states in {dimension:,} dimensions",
         "Use fewer copies, features or rows.",
+        coordinates,
     )
-    coordinates = coordinates.astype(dtype, copy=False)
+    coordinates = xp.astype(coordinates, dtype, copy=False)
     if n_rows < dimension:
-        span, inside = scipy.linalg.qr(coordinates.T, mode="economic")
+        span, inside = thin_qr(coordinates.T)
         factors = margin_factors(inside.T, targets, margin, owners, tolerance=tolerance)
         return [matmul(span, factor) for factor in factors]
 
-    states = RowStates(coordinates, np.arange(n_rows) if owners is None else owners, len(targets))
+    states = row_states(coordinates, np.arange(n_rows) if owners is None else owners, len(targets))
     ridge = margin_ridge(targets, margin)
     problem = MarginProblem(states, np.ascontiguousarray(targets.T) / targets.sum(), margin, ridge)
     tolerance = max(tolerance, _GRADIENT_ROUNDING * np.sqrt(size) * (1 + 1 / margin) / ridge)
-    identity = np.eye(dimension, dtype=dtype)
+    identity = identity_beside(coordinates, dimension)
     if n_classes == 2:
         return minimise(SoftHelstrom(problem, 0 * identity), tolerance).factors()
-    return minimise(StackedFactors(problem, np.tile(identity, n_classes)), tolerance).factors()
+    return minimise(
+        StackedFactors(problem, side_by_side([identity] * n_classes)), tolerance
+    ).factors()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, beside, conj, namespace, stacked_rows
+from ..arrays import Array, beside, conj, side_by_side, stacked_rows
 from ..bases.basis import Basis, coordinate_blocks, for_mixed_states, restore_scale
 from ..bases.gram import GramBasis
 from ..bases.product import ProductBasis
@@ -161,7 +161,7 @@ Measurement.vectors = _Vectors()  # type: ignore[misc]
 def from_factors(basis: Basis, factors: list[Array]) -> Measurement:
     """The measurement with the effects F F†, one factor a class, and an evenly shared rest."""
     labels = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
-    vectors = namespace(factors[0]).concat(factors, axis=1)
+    vectors = side_by_side(factors)
     return Measurement(basis, vectors, labels, np.full(len(factors), 1 / len(factors)))
 
 

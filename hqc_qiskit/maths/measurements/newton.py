@@ -11,7 +11,9 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-Curvature = Callable[[np.ndarray], np.ndarray]
+from ..arrays import Array, conj, namespace, on_host, real
+
+Curvature = Callable[[Array], Array]
 
 _MOST_STEPS = 300
 _MOST_PRODUCTS = 500
@@ -30,28 +32,30 @@ class Point(Protocol):
 
     value: float
 
-    def gradient(self) -> np.ndarray: ...
+    def gradient(self) -> Array: ...
 
     def curvature(self) -> Curvature: ...
 
     def preconditioner(self) -> Curvature:
         """A cheap, positive stand-in for the inverse of the curvature."""
 
-    def moved(self, step: np.ndarray) -> Self: ...
+    def moved(self, step: Array) -> Self: ...
 
 
 P = TypeVar("P", bound=Point)
 
 
-def inner(left: np.ndarray, right: np.ndarray) -> float:
+def inner(left: Array, right: Array) -> float:
     """Re tr(left† right), without waking NumPy's BLAS."""
-    return float(np.einsum("ij,ij->", left.conj(), right).real)
+    if on_host(left):
+        return float(np.einsum("ij,ij->", left.conj(), right).real)
+    return float(real(namespace(left).sum(conj(left) * right)))
 
 
-def _newton_step(point: Point, gradient: np.ndarray, goal: float) -> np.ndarray:
+def _newton_step(point: Point, gradient: Array, goal: float) -> Array:
     """Solve curvature(step) = −gradient to a residual of `goal`, or until it curves down."""
     curvature, precondition = point.curvature(), point.preconditioner()
-    step, residual = np.zeros_like(gradient), -gradient
+    step, residual = namespace(gradient).zeros_like(gradient), -gradient
     direction = precondition(residual)
     squared = inner(residual, direction)
     for done in range(_MOST_PRODUCTS):

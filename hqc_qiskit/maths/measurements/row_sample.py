@@ -4,9 +4,9 @@ The sample decides only how soon the optimum is reached, never where it lies.
 """
 
 import numpy as np
-import scipy.linalg
 
-from ..linalg import matmul
+from ..arrays import Array, beside, conj, identity_beside, namespace, real, take_rows
+from ..linalg import inverse, matmul, positive_solver, row_dots, squared_lengths, to_host
 from .newton import Curvature
 from .row_states import RowStates
 
@@ -23,32 +23,32 @@ class RowSampler:
 
     def __init__(self, states: RowStates, weights: np.ndarray) -> None:
         self._rows, self._owners = states.components, states.owners
-        spread = states.mixture(weights) + _FAINT * np.eye(states.dimension)
-        rarity = states.rough().expectations(scipy.linalg.inv(spread)).clip(0)
-        self._rarity = rarity[self._owners] * np.linalg.norm(self._rows, axis=1) ** 2
-        self._size = _SAMPLE_SCALE * np.cbrt(self._rows.size * states.dimension)
+        spread = states.mixture(weights) + _FAINT * identity_beside(self._rows, states.dimension)
+        rarity = states.rough().expectations(inverse(spread)).clip(0)
+        self._rarity = rarity[self._owners] * to_host(squared_lengths(self._rows))
+        self._size = _SAMPLE_SCALE * np.cbrt(len(self._owners) * states.dimension**2)
 
-    def sample(self, stiffness: np.ndarray) -> np.ndarray:
+    def sample(self, stiffness: np.ndarray) -> Array:
         """Rows y for which Σ (y†Ay)² is about Σ stiffness[i] tr(ρ_i A)², whatever A is."""
         stiffness = stiffness[self._owners]
         importance = stiffness * self._rarity
         chances = np.minimum(1, self._size * importance / (importance.sum() or 1))
         chosen = np.flatnonzero(np.diff(np.floor(np.cumsum(chances)), prepend=0))
-        return self._rows[chosen] * ((stiffness[chosen] / chances[chosen]) ** 0.25)[:, None]
+        gains = (stiffness[chosen] / chances[chosen]) ** 0.25
+        return take_rows(self._rows, chosen) * beside(self._rows, gains[:, None])
 
 
-def sampled_inverse(left: np.ndarray, right: np.ndarray) -> Curvature:
+def sampled_inverse(left: Array, right: Array) -> Curvature:
     """Invert V ↦ V + Σ_j Re(l_j† V r_j) l_j r_j† by Woodbury's formula, for rows l_j and r_j."""
-    if not len(left):
+    if not (count := left.shape[0]):
         return lambda matrix: matrix
-    left_conj, right_conj = left.conj(), right.conj()
-    kernel = (matmul(left_conj, left.T) * matmul(right, right_conj.T)).real
-    kernel[np.diag_indices_from(kernel)] += 1 + _ROUNDING * kernel.trace()
-    factor = scipy.linalg.cho_factor(kernel, overwrite_a=True, check_finite=False)
+    left_conj, right_conj = conj(left), conj(right)
+    kernel = real(matmul(left_conj, left.T) * matmul(right, right_conj.T))
+    shift = 1 + _ROUNDING * float(namespace(kernel).linalg.trace(kernel))
+    shares_of = positive_solver(kernel + shift * identity_beside(kernel, count))
 
-    def solve(matrix: np.ndarray) -> np.ndarray:
-        overlaps = np.einsum("ij,ij->i", matmul(left_conj, matrix), right).real
-        shares = scipy.linalg.cho_solve(factor, overlaps, check_finite=False)
+    def solve(matrix: Array) -> Array:
+        shares = shares_of(row_dots(matmul(left_conj, matrix), right_conj))
         return matrix - matmul(left.T * shares, right_conj)
 
     return solve

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
+from ..arrays import Array, beside, conj, on_host
+from ..linalg import matmul, row_dots, to_host
 from ..memory import row_blocks
 
 # Blocks of this many numbers, and their products, stay in the processor's cache.
@@ -63,3 +65,29 @@ class RowStates:
         whole = np.add(upper.T, upper.conj(), dtype=self.dtype)
         np.fill_diagonal(whole, upper.diagonal().real)
         return whole
+
+
+class DeviceRowStates(RowStates):
+    """The same sums as one product each, and always in doubles: on a GPU, calls cost the time."""
+
+    def __init__(self, components: Array, owners: np.ndarray, n_states: int) -> None:
+        self.components, self.owners, self.n_states = components, owners, n_states
+        self.dimension = components.shape[1]
+
+    def rough(self, basis: Array = None) -> RowStates:
+        if basis is None:
+            return self
+        return DeviceRowStates(matmul(self.components, conj(basis)), self.owners, self.n_states)
+
+    def expectations(self, observable: Array) -> np.ndarray:
+        forms = row_dots(matmul(self.components, observable.T), self.components)
+        return np.bincount(self.owners, to_host(forms), self.n_states)
+
+    def mixture(self, weights: np.ndarray) -> Array:
+        weighted = self.components.T * beside(self.components, weights[self.owners])
+        total = matmul(weighted, conj(self.components))
+        return (total + conj(total).T) / 2
+
+
+def row_states(components: Array, owners: np.ndarray, n_states: int) -> RowStates:
+    return (RowStates if on_host(components) else DeviceRowStates)(components, owners, n_states)
