@@ -161,6 +161,18 @@ def test_a_sampler_is_named_and_frames_work():
     assert report.departure.max_probability_change is None
 
 
+def test_a_sampler_gets_the_jobs_of_one_fit_and_one_prediction(monkeypatch):
+    sampler, jobs = SamplerV2(), []
+    run = sampler.run
+    monkeypatch.setattr(sampler, "run", lambda *a, **kw: jobs.append(1) or run(*a, **kw))
+    device = hq.Device(sampler, mitigate_readout=True)
+    model = hq.AerHelstromClassifier(device=device, shots=16, fit_shots=16, random_state=0)
+    model.fit(X, Y).predict(ROWS)
+    plain = len(jobs)
+    assert hq.cross_check(model, X, Y, ROWS).passed
+    assert len(jobs) == 2 * plain > 0
+
+
 def test_bad_input():
     with pytest.raises(TypeError, match="AerHelstromClassifier"):
         hq.cross_check(hq.HelstromClassifier(), X, Y)

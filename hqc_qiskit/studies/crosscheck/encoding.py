@@ -32,9 +32,8 @@ def _inverse_gap(trial: Trial, encoder: Encoder, x: np.ndarray, states: np.ndarr
     x, states = x[usual], states[usual]
     lengths = np.linalg.norm(x, axis=1, keepdims=True)
     if trial.exact.standardize and trial.exact.encoding == "stereographic":
-        x = x / np.hypot(1, (lengths / LONGEST_STEREOGRAPHIC) ** (encoder.bend / 2)) ** (
-            2 / encoder.bend
-        )
+        half = encoder.bend / 2
+        x = x / np.hypot(1, (lengths / LONGEST_STEREOGRAPHIC) ** half) ** (1 / half)
     above, below = _INVERSES[str(trial.exact.encoding)](states[:, :-1], states[:, -1:])
     misses = np.abs(above - x * below) / (1 + np.linalg.norm(x, axis=1, keepdims=True))
     return max(misses.max(initial=0), np.abs(np.square(states).sum(axis=1) - 1).max(initial=0))
@@ -48,9 +47,8 @@ def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.n
         if exact.n_components:
             return 0.0
         usual = np.abs(wanted := raw * rescale) < _EXTREME
-        return float(
-            (np.abs(x[usual] - wanted[usual]) / (1 + np.abs(wanted[usual]))).max(initial=0)
-        )
+        misses = np.abs(x[usual] - wanted[usual]) / (1 + np.abs(wanted[usual]))
+        return float(misses.max(initial=0))
     x = x / (np.sqrt(np.square(rescale).mean()) if exact.n_components else rescale)
     raw = raw / np.maximum(np.abs(raw).max(axis=0), np.finfo(float).tiny)
     if not (varies := np.ptp(raw, axis=0) > 4 * np.finfo(float).eps).any():
@@ -74,13 +72,8 @@ def _given_gap(rows: Any, states: np.ndarray) -> float:
     def matrix(state: np.ndarray) -> np.ndarray:
         return state if state.ndim == 2 else np.outer(state, state.conj())
 
-    rows = (
-        rows
-        if isinstance(rows, Sequence)
-        else rows.toarray()
-        if issparse(rows)
-        else np.asarray(rows)
-    )
+    if not isinstance(rows, Sequence):
+        rows = rows.toarray() if issparse(rows) else np.asarray(rows)
     pairs = zip(rows[:_MOST_GIVEN_ROWS], states, strict=False)
     gaps = (matrix(np.asarray(row)) - matrix(state) for row, state in pairs if not is_circuit(row))
     return max((np.abs(gap).max() for gap in gaps), default=0.0)

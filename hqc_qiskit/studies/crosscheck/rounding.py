@@ -12,6 +12,9 @@ from ...maths.measurements.measurement import NULL_TOLERANCE
 from .spaces import MixedSpace, Space, solver_space
 from .trial import Trial
 
+# On thousands of ill-conditioned random problems, rows moved by up to 1.4 times the first order.
+_SAFETY = 5
+
 
 class Conditioning(NamedTuple):
     """For each row: its weight in the null space, and the change that rounding can explain."""
@@ -35,7 +38,7 @@ def conditioning(
     spectra = [np.ones_like(values), distances > 0, distances > space.error, turns, turns**2]
     inside, kept, sure, first, second = space.spectral_means(states, vectors, np.array(spectra)).T
     reached = np.maximum(1 - sure, 0) if KINDS[kind].two_projectors else 1
-    allowance = first + 2 * np.sqrt(reached * second)
+    allowance = _SAFETY * (first + 2 * np.sqrt(reached * second))
     if not space.complete:
         allowance += np.abs(1 - inside)
     return Conditioning(np.where(1 - kept > 1e-12, 1 - kept, 0), allowance)

@@ -121,11 +121,8 @@ def _by_definition(trial: Trial) -> Finding:
 
 def _by_optimality(trial: Trial) -> Finding:
     """The solver's coordinates are first seen to keep the rows' overlaps, and then used."""
-    space, exact, priors = (
-        exact_space(trial, mixed=trial.states.ndim == 3),
-        trial.exact,
-        _priors(trial),
-    )
+    space = exact_space(trial, mixed=trial.states.ndim == 3)
+    exact, priors = trial.exact, _priors(trial)
     targets, proba = trial.shares * priors, trial.training_proba
     slopes = targets.sum(axis=1, keepdims=True) * softmax(proba / exact.margin, axis=1) - targets
     labelled = check_training_set(clone(exact), trial.X, trial.y, encoding=exact.encoding)
