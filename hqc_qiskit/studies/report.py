@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# A device that keeps less of the contrast needs 400 times the shots for the same labels.
-_LEAST_CONTRAST = 0.05
+from .contrast import LEAST_CONTRAST
+
 _VERDICTS = {True: "ok", False: "FAILED", None: ""}
 
 
@@ -155,7 +155,7 @@ class CrossCheckReport:
         change = self.departure
         if change is None or change.device is None or change.contrast is None:
             return False
-        return change.contrast < _LEAST_CONTRAST
+        return change.contrast < LEAST_CONTRAST
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values, without the arrays and the fitted estimator."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...circuits.training.centroids import MOST_QUBITS_FOR_BOUND
 from ...maths.statistics.shots import flip_probability
+from ..contrast import contrast
 from ..report import Budget, Departure
 from ..twins import accuracy
 from .agreement import LARGEST_DENSE, distance_from_exact
@@ -53,13 +54,6 @@ def _bound_change(trial: Trial, budget: Budget | None) -> float:
     return change - (budget.success_change if budget else 0)
 
 
-def _contrast(proba: np.ndarray, before: np.ndarray) -> float | None:
-    """The slope of the leads over an even guess, against those without noise."""
-    leads, were = proba - 1 / proba.shape[1], before - 1 / proba.shape[1]
-    scale = np.square(were).sum()
-    return float((leads * were).sum() / scale) if scale > 1e-20 else None
-
-
 def departure_of(trial: Trial, truth: np.ndarray | None, budget: Budget | None) -> Departure | None:
     """What a device or `fit_shots` changed: from the exact results, or from the budget's."""
     if not trial.departs:
@@ -78,7 +72,7 @@ def departure_of(trial: Trial, truth: np.ndarray | None, budget: Budget | None) 
         None if chances is None else label_agreement(chances, before),
         balanced_accuracy(chances, truth),
         float(exact_conditioning(trial).null_weight.mean()),
-        _contrast(trial.answers.proba if chances is None else chances, before),
+        contrast(trial.answers.proba if chances is None else chances, before),
     )
 
 
