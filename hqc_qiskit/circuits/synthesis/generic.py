@@ -11,6 +11,7 @@ from qiskit.synthesis import OneQubitEulerDecomposer, qs_decomposition
 from ...maths.linalg import matmul
 from ...maths.measurements.measurement import Measurement
 from ...maths.memory import format_count
+from ...progress import step
 from .compiled import CompiledMeasurement
 from .dilation import dilate, n_strings_needed, polished, qubits_for
 from .multiplexor import gray_code_steps
@@ -19,6 +20,8 @@ from .verification import TOLERANCE, realises_unitary
 MAX_QUBITS = 9
 # Among the thousands of blocks of a larger unitary, Qiskit nearly always rounds one.
 _MAX_QUBITS_AT_ONCE = 8
+# For the forecast: the time for each entry of the unitary.
+_SECONDS_PER_ENTRY = 3e-5
 
 
 def require_generic(n_qubits: int) -> None:
@@ -89,7 +92,8 @@ def synthesize_generic(measurement: Measurement) -> CompiledMeasurement:
     require_generic(n_qubits)
     unitary, class_weights = dilate(measurement)
     circuit = QuantumCircuit(n_qubits)
-    circuit.compose(_exact_circuit(unitary.astype(complex)), inplace=True)
+    with step(f"Synthesising {n_qubits} qubits", forecast=_SECONDS_PER_ENTRY * unitary.size):
+        circuit.compose(_exact_circuit(unitary.astype(complex)), inplace=True)
     if not realises_unitary(circuit, unitary, 4 * TOLERANCE):
         raise RuntimeError(f"The generic circuit on {n_qubits} qubits failed its verification.")
     return CompiledMeasurement(circuit, class_weights, "generic")

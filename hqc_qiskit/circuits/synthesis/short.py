@@ -10,6 +10,7 @@ from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.measurements.measurement import Measurement
 from ...maths.memory import require_memory
+from ...progress import step
 from .compiled import CompiledMeasurement
 from .compressors import compressors
 from .cosine_sine import MAX_GATES
@@ -81,7 +82,8 @@ def _shortest(
     isometry = basis.isometry(2 ** qubits_for(basis.levels))
     rng, effects = np.random.default_rng(seed), targets[0].class_effects()
     for plan in _plans(targets, basis, edges):
-        found = plan.carry_out(rng)
+        with step(f"Building about {plan.cost:,} two-qubit gates", forecast=plan.seconds):
+            found = plan.carry_out(rng)
         if found and realises_effects(found.circuit, found.class_weights, isometry, effects):
             return found
     raise RuntimeError(f"No short circuit for {basis} passed its verification.")

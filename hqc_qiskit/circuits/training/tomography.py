@@ -9,6 +9,7 @@ from qiskit.circuit import ParameterVector
 from ...maths.centroids import tomography
 from ...maths.centroids.ensemble import MatrixEnsemble
 from ...maths.statistics.readout import undilute
+from ...progress import step
 from ..runners import Runner, SamplerRunner
 from ..runners.sampler_jobs import SamplerCircuit
 from .budgeted import measurement_within_budget
@@ -21,13 +22,19 @@ _BASIS_ANGLES = np.array([[0, -np.pi / 2], [-np.pi / 2, -np.pi / 2], [0, 0]])
 # Several shots on each drawn row spare circuits, and errors still fall as 1/√shots as long as
 # there are enough draws.
 _MOST_SHOTS_A_DRAW, _FEWEST_DRAWS = 16, 256
+# For the forecast: the time for each of a centroid's 6^qubits tallies.
+_SECONDS_PER_TALLY = 1e-7
 
 
 def _from_tallies(
     task: Task, tallies: Iterable[np.ndarray], undone: Sequence[np.ndarray] | None
 ) -> MatrixEnsemble:
     basis = task.registers.symmetric_basis
-    centroids = [tomography.estimate_centroid(t, basis, undone, real=task.is_real) for t in tallies]
+    centroids, forecast = [], _SECONDS_PER_TALLY * task.n_classes * 6**task.registers.width
+    with step("Estimating the centroids", task.n_classes, forecast=forecast) as progress:
+        for each in tallies:
+            centroids.append(tomography.estimate_centroid(each, basis, undone, real=task.is_real))
+            progress.advance(len(centroids))
     return MatrixEnsemble(task.registers.qubit_basis, np.array(centroids))
 
 
