@@ -108,14 +108,14 @@ def test_an_ignored_null_space_rule(spoil):
     ],
 )
 def test_swapped_labels_in_the_shared_measurement(spoil, data, params):
-    spoil(Kind, "fit", lambda found: found._replace(measurement=relabelled(found.measurement)))
+    spoil(Kind, "fit", lambda found: replace(found, measurement=relabelled(found.measurement)))
     assert failures(data, **params) == {"success_error", "formula_error"}
 
 
 def test_a_shared_fault_shows_in_a_sample_of_a_large_problem(monkeypatch, spoil):
     monkeypatch.setattr(witnesses, "_LARGEST_SIDE", 20)
     assert not failures(n_copies=8)
-    spoil(Kind, "fit", lambda found: found._replace(measurement=relabelled(found.measurement)))
+    spoil(Kind, "fit", lambda found: replace(found, measurement=relabelled(found.measurement)))
     assert "formula_error" in failures(n_copies=8)
 
 
