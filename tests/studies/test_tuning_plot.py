@@ -25,3 +25,11 @@ def test_it_needs_a_fitted_search():
         TuningDisplay.from_estimator(HelstromClassifierCV())
     with pytest.raises(TypeError, match="not HelstromClassifier"):
         TuningDisplay.from_estimator(HelstromClassifier().fit(*blobs(10, 2)[:2]))
+
+
+def test_finalists_have_rows_of_their_own():
+    search = HelstromClassifierCV({"margin": [0.1, 0.3], "max_gates": [1]}, shots=9, cv=2)
+    display = TuningDisplay.from_estimator(search.fit(*blobs(30, 2)[:2]), ax=Figure().subplots())
+    assert display.settings[display.best[0]] == f"final: margin={search.best_params_['margin']}"
+    assert display.scores[display.best] == search.best_score_
+    assert display.score_name == "Held-out balanced accuracy"
