@@ -168,3 +168,12 @@ def test_a_users_scorer_sees_the_shots():
 def test_bad_parameters(params, message):
     with pytest.raises(ValueError, match=message):
         HelstromClassifierCV(**params).fit(*blobs(20, 2)[:2])
+
+
+def test_merging_equal_rows_does_not_let_the_ridge_flatten_the_table():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(1000, 3))
+    parity = X.sum(axis=1) % 2
+    y = parity ^ (rng.random(1000) < 0.25)
+    search = HelstromClassifierCV({"n_copies": [2]}, shots=1024, cv=2).fit(X, y)
+    np.testing.assert_array_equal(search.predict(X), parity)
