@@ -183,7 +183,7 @@ class MeasuringClassifier(EncodedClassifier):
         proba /= row_dots(proba, beside(proba, np.ones((1, n_classes))))[:, None]
         # Where rounding has levelled the winner with another class, its last bit keeps it ahead.
         winners = xp.argmax(scores, axis=1)
-        if xp.any(levelled := xp.argmax(proba, axis=1) != winners):
+        if xp.count_nonzero(levelled := xp.argmax(proba, axis=1) != winners):
             top = xp.max(proba, axis=1, keepdims=True)
             raised = levelled[:, None] & (winners[:, None] == beside(proba, np.arange(n_classes)))
             proba = xp.where(raised, xp.nextafter(top, xp.ones_like(top)), proba)

@@ -1,5 +1,6 @@
 """The exact Helstrom Quantum Centroid classifier."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from ..maths.centroids.solvers import Solution
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.measurement import Discrimination, Measurement, Projectors
 from ..maths.measurements.whitened import Whitened
-from ..maths.states.encoding import Encoding
+from ..maths.states.encoding import Encoder, Encoding
 from ..maths.states.products import require_dense
 from ..maths.states.states import copies_of
 from ..maths.threads import in_threads
@@ -53,14 +54,17 @@ def measure_rows(measurement: Measurement, encoder: Encoding, X: Array) -> Array
     n_rows, n_copies = X.shape[0], measurement.basis.n_copies
     measurement = measurement.for_rows(n_rows)
     blocks = list(thread_blocks(n_rows, max(measurement.width, X.shape[1]), X))
-    states = (
-        copies_of(encoder(row_slice(X, rows)), n_copies)
-        for rows in tracked("Measuring rows", blocks, n_rows)
-    )
+
+    def measure(rows: slice) -> Array:
+        return measurement.leads(copies_of(encoder(row_slice(X, rows)), n_copies))
+
+    def joined(results: Iterator[Array]) -> Array:
+        return stacked_rows([next(results) for _ in tracked("Measuring rows", blocks, n_rows)])
+
     # Factors are for few rows in many dimensions, where BLAS's own threads do better.
-    factored = isinstance(measurement.outcomes, Whitened)
-    most = 1 if factored else most_threads(blocks, measurement.width, X)
-    return stacked_rows(list(in_threads(measurement.leads, states, most)))
+    threads = isinstance(encoder, Encoder) and not isinstance(measurement.outcomes, Whitened)
+    most = most_threads(blocks, measurement.width, X) if threads else 1
+    return in_threads(measure, blocks, joined, most)
 
 
 class HelstromClassifier(ExactClassifier, MeasuringClassifier):

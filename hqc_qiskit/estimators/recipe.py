@@ -12,7 +12,7 @@ from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.density import explicit_priors
 from ..maths.measurements.kinds import Kind, kind_of
 from ..maths.measurements.measurement import Goal
-from ..maths.states.encoding import Encoding
+from ..maths.states.encoding import Encoder, Encoding
 from ..maths.states.given import GivenStates
 from ..maths.states.scaling import fit_encoder
 from ..maths.states.states import copies_of
@@ -115,4 +115,5 @@ class Recipe:
 
     def solve(self, data: TrainingSet, encoder: Encoding) -> Solution:
         solver = self.solver_for(data.n_classes)
-        return solver.solve_rows(data, lambda X: copies_of(encoder(X), self.n_copies))
+        levels = encoder.levels if isinstance(encoder, Encoder) else None
+        return solver.solve_rows(data, lambda X: copies_of(encoder(X), self.n_copies), levels)

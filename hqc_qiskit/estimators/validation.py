@@ -119,7 +119,7 @@ def draw_seed(random_state: RandomState) -> int:
 
 
 def _is_clean(X: Any) -> bool:
-    """Whether scikit-learn's conversion, which can cost more than a fit, would change nothing."""
+    """Whether scikit-learn's validation, which can cost more than a fit, would change nothing."""
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype == np.float64):
         return False
     return bool(np.isfinite(X.min()) and np.isfinite(X.max()))
@@ -141,9 +141,7 @@ def check_device_rows(estimator: BaseEstimator, X: Array) -> Array:
     return X
 
 
-def check_rows(
-    estimator: BaseEstimator, X: ArrayLike, *, keep_circuits: bool = False
-) -> np.ndarray:
+def check_rows(estimator: BaseEstimator, X: Any, *, keep_circuits: bool = False) -> np.ndarray:
     """Rows for a fitted estimator. `keep_circuits` is as in `as_states`."""
     X = for_host(X)
     if is_precomputed(estimator.encoding):
@@ -153,7 +151,10 @@ def check_rows(
                 f"Row 0 has {levels} levels, but the training rows had {estimator.n_features_in_}."
             )
         return states
-    X = validate_data(estimator, X, reset=False, skip_check_array=_is_clean(X), **_ACCEPTED)
+    clean, unnamed = _is_clean(X), not hasattr(estimator, "feature_names_in_")
+    if clean and unnamed and X.shape[1] == estimator.n_features_in_:
+        return X
+    X = validate_data(estimator, X, reset=False, skip_check_array=clean, **_ACCEPTED)
     return _as_rows(X)
 
 
@@ -208,7 +209,8 @@ def check_training_set(
         X = for_host(X)
     plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
     if plain_labels and _is_clean(X) and y.shape == (len(X),):
-        validate_data(estimator, X, y, skip_check_array=True)
+        estimator.n_features_in_ = X.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
     else:
         X, y = validate_data(estimator, X, y, **_ACCEPTED)
         if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:

@@ -6,12 +6,11 @@ Each form's `times` applies it to every row of a matrix.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, get_lapack_funcs, solve_triangular
 
-from .arrays import Array, beside, conj, is_complex, on_host
+from .arrays import Array, adjoint, beside, conj, is_complex, on_host
 from .linalg import LARGEST_EIGH, diagonalising, eigh, lower_outer_sum, matmul
 from .memory import row_blocks
 from .tridiagonal import tridiagonal_inverse_root
@@ -51,12 +50,25 @@ class ReflectedRoot:
     panels: np.ndarray
     middle: SpectralRoot | DenseRoot
 
+    def _reflected(self, rows: np.ndarray, *, back: bool) -> np.ndarray:
+        """`rows` times Q, or with `back` times Q†."""
+        if len(rows) > 1:
+            multiply = get_lapack_funcs("gemqrt", (self.reflectors, rows))
+            trans = ("C" if multiply.typecode == "z" else "T") if back else "N"
+            return multiply(self.reflectors, self.panels, rows, "R", trans, overwrite_c=back)[0]
+        # LAPACK would copy every panel, which takes longer than one row's products with it.
+        for part in list(row_blocks(rows.shape[1], 1, len(self.panels)))[:: -1 if back else 1]:
+            vectors, triangle = (
+                self.reflectors[:, part],
+                self.panels[: part.stop - part.start, part],
+            )
+            shares = matmul(matmul(rows, vectors), adjoint(triangle) if back else triangle)
+            rows = rows - matmul(shares, adjoint(vectors))
+        return rows
+
     def times(self, rows: np.ndarray) -> np.ndarray:
-        multiply = get_lapack_funcs("gemqrt", (self.reflectors, rows))
-        reflect = partial(multiply, self.reflectors, self.panels, side="R")
-        inside = self.middle.times(reflect(conj(rows))[0])
-        back = "C" if multiply.typecode == "z" else "T"
-        return conj(reflect(inside, trans=back, overwrite_c=1)[0])
+        inside = self.middle.times(self._reflected(conj(rows), back=False))
+        return conj(self._reflected(inside, back=True))
 
 
 InverseRoot = SpectralRoot | DenseRoot | ReflectedRoot
@@ -78,11 +90,14 @@ def _of_tridiagonal(main: np.ndarray, side: np.ndarray, cut: float) -> SpectralR
 
 
 def _panels(reflectors: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """For each panel V of reflections, the triangle S with which their product is 1 − V S V†."""
+    """For each panel V of reflections, the triangle S with which their product is 1 − V S V†.
+
+    The ones and zeros that LAPACK leaves implied are written into `reflectors`.
+    """
     panels = np.zeros((min(_PANEL, len(scales)), len(scales)), reflectors.dtype, order="F")
     for part in row_blocks(len(scales), 1, _PANEL):
         head = np.tril(reflectors[part, part], -1) + np.eye(part.stop - part.start)
-        reflectors[part, part] = head
+        reflectors[: part.start, part], reflectors[part, part] = 0, head
         overlaps = scales[part, None] * lower_outer_sum(reflectors[part.start :, part]).T
         panels[: len(head), part] = solve_triangular(
             overlaps, np.diag(scales[part]), unit_diagonal=True, check_finite=False

@@ -204,7 +204,7 @@ def squared_moduli(array: Array) -> Array:
 
 def row_dots(left: Array, right: Array) -> Array:
     """Re Σ_j left[i, j] · conj(right[i, j]) for each row i."""
-    if on_host(left):
+    if isinstance(left, np.ndarray):
         return np.einsum("ij,ij->i", left, right.conj()).real
     return real(namespace(left).sum(left * conj(right), axis=1))
 

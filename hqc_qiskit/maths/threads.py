@@ -1,8 +1,9 @@
 """Blocks of rows on several threads. NumPy's work on single entries would use only one."""
 
+import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -11,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+Whole = TypeVar("Whole")
 
 _THIS_THREAD = threading.local()
 # BLAS has one setting for the process, so only one caller at a time may change and restore it.
@@ -31,26 +33,36 @@ def _become_worker() -> None:
     _THIS_THREAD.is_worker = True
 
 
-def in_threads(
-    work: Callable[[Block], Result], blocks: Iterable[Block], most: int
+def _in_order(
+    pool: ThreadPoolExecutor, work: Callable[[Block], Result], blocks: Iterable[Block], ahead: int
 ) -> Iterator[Result]:
-    """`map(work, blocks)`, on as many threads as BLAS may use, each with a serial BLAS.
+    running: deque[Future[Result]] = deque()
+    for block in blocks:
+        running.append(pool.submit(work, block))
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
 
-    If fewer than that are worth starting or fit in memory, as `most` says, BLAS keeps its threads.
-    `blocks` is read in the caller's thread, and only a little ahead.
+
+def in_threads(
+    work: Callable[[Block], Result],
+    blocks: Sequence[Block],
+    collect: Callable[[Iterator[Result]], Whole],
+    most: float = math.inf,
+) -> Whole:
+    """`collect(map(work, blocks))`, on as many threads as BLAS may use, each with a serial BLAS.
+
+    No more than `most` are started, and each gets at least two blocks. Where that would leave most
+    of the cores idle, BLAS keeps its own threads instead.
     """
-    count = min((lib["num_threads"] for lib in _blas().info()), default=1) if most > 1 else 1
-    if not (1 < count <= most and _SETTING.acquire(blocking=False)):
-        yield from map(work, blocks)
-        return
+    most = min(most, len(blocks) // 2)
+    cores = min((lib["num_threads"] for lib in _blas().info()), default=1) if most > 1 else 1
+    count = int(min(cores, most))
+    if count < max(2, cores / 2) or not _SETTING.acquire(blocking=False):
+        return collect(map(work, blocks))
     try:
         with _blas().limit(limits=1), ThreadPoolExecutor(count, initializer=_become_worker) as pool:
-            running: deque[Future[Result]] = deque()
-            for block in blocks:
-                running.append(pool.submit(work, block))
-                if len(running) > count + count // 2:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            return collect(_in_order(pool, work, blocks, count + count // 2))
     finally:
         _SETTING.release()

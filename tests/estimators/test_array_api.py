@@ -170,4 +170,4 @@ def test_the_memory_limit_is_the_devices(send, monkeypatch):
 def test_the_other_estimators_fetch_their_rows(send, model):
     X, y, rows = blobs(30, 2)
     expected = clone(model).fit(X, y).predict(rows)
-    assert_array_equal(to_host(clone(model).fit(send(X), send(y)).predict(send(rows))), expected)
+    assert_array_equal(to_host(clone(model).fit(send(X), y).predict(send(rows))), expected)

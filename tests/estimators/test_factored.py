@@ -139,10 +139,10 @@ def test_workers_keep_the_order_and_give_blas_its_threads_back():
         return 1 / block, threading.current_thread(), blas_threads()
 
     with threadpool_limits(2):
-        values, threads, counts = zip(*in_threads(work, range(1, 9), 8), strict=True)
+        values, threads, counts = zip(*in_threads(work, range(1, 9), list), strict=True)
         assert values == tuple(1 / block for block in range(1, 9))
         assert threading.current_thread() not in threads
         assert set.union(*counts) == {1}
         with pytest.raises(ZeroDivisionError):
-            list(in_threads(work, range(9), 8))
+            in_threads(work, range(9), list)
         assert blas_threads() == {2}

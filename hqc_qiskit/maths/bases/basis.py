@@ -30,8 +30,7 @@ def most_threads(blocks: list[slice], width: int, near: Array) -> int:
     """How many threads can work on these `thread_blocks` within the memory limit."""
     if len(blocks) < 2 or not on_host(near):
         return 1
-    numbers = width * max(width, blocks[0].stop)
-    return min(len(blocks), memory_limit() // (_BYTES_PER_NUMBER * numbers))
+    return memory_limit() // (_BYTES_PER_NUMBER * width * max(width, blocks[0].stop))
 
 
 def restore_scale(values: Array, log_scale: Array) -> Array:

@@ -1,11 +1,11 @@
 """Summing ΨΨ† over the rows of each class, a block at a time and on all threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ...progress import step
+from ...progress import tracked
 from ..arrays import Array, beside, namespace
 from ..bases.basis import Basis, coordinate_blocks, most_threads, thread_blocks, true_coordinates
 from ..linalg import lower_outer_sum, mirrored
@@ -45,21 +45,31 @@ def _sums(basis: Basis, part: SortedRows, vectors: Array) -> dict[int, Array]:
 
 
 def average(
-    rows: SortedRows, vectors_of: Callable[[slice], Array], basis: Basis, near: Array
+    rows: SortedRows,
+    vectors_of: Callable[[slice], Array],
+    basis: Basis,
+    near: Array,
+    *,
+    threads: bool = True,
 ) -> Array:
     """The centroids, shape (classes, dimension, dimension).
 
-    `vectors_of` gives the states of some of the rows, and is only called in this thread.
+    `vectors_of` gives the states of some of the rows. With `threads`, it is called from several.
     """
     parts = list(thread_blocks(len(rows.labels), basis.size, near))
-    tasks = ((rows.part(part), vectors_of(part)) for part in parts)
-    most = most_threads(parts, basis.size, near)
-    sums: dict[int, Array] = {}
-    with step("Averaging the rows", len(rows.labels)) as progress:
-        for at, found in enumerate(in_threads(lambda task: _sums(basis, *task), tasks, most)):
-            for label, matrix in found.items():
+
+    def total(results: Iterator[dict[int, Array]]) -> dict[int, Array]:
+        sums: dict[int, Array] = {}
+        for _ in tracked("Averaging the rows", parts, len(rows.labels)):
+            for label, matrix in next(results).items():
                 _add(sums, label, matrix)
-            progress.advance(parts[at].stop)
+        return sums
+
+    most = most_threads(parts, basis.size, near) if threads else 1
+    sums = in_threads(
+        lambda part: _sums(basis, rows.part(part), vectors_of(part)), parts, total, most
+    )
+    matrix = next(iter(sums.values()))
     xp = namespace(matrix)
     centroids = xp.stack(
         [sums.pop(c) if c in sums else xp.zeros_like(matrix) for c in range(len(rows.totals))]

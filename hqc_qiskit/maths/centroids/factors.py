@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array, beside, on_host, take_columns
-from ..linalg import eigh, pivoted_cholesky, squared_lengths
+from ..arrays import Array, beside, namespace, on_host, take_columns
+from ..linalg import cholesky, eigh, pivoted_cholesky, squared_lengths
 
 _ROUNDING = 2 * np.finfo(float).eps
 # A Cholesky factor whose trace is further off than this has met a negative eigenvalue.
@@ -18,7 +18,9 @@ def principal_factor_of(matrix: Array) -> Array:
 
 
 def factor_of(matrix: Array) -> Array:
-    """Any factor with no more columns than the rank. Cholesky's is the quickest on the host."""
+    """Any factor with about as many columns as the rank. Cholesky's is the quickest."""
+    if (lower := cholesky(namespace(matrix).asarray(matrix, copy=True))) is not None:
+        return lower
     if on_host(matrix):
         diagonal = matrix.diagonal().real
         lower, order = pivoted_cholesky(np.array(matrix, order="F"), _ROUNDING * diagonal.max())

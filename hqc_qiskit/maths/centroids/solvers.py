@@ -68,7 +68,10 @@ class Solver:
 
         One past the memory limit is refused.
         """
-        number_bytes, limit = 16 if like is not None and is_complex(like) else 8, memory_limit(like)
+        number_bytes, limit = (
+            16 if hasattr(like, "dtype") and is_complex(like) else 8,
+            memory_limit(like),
+        )
         dimension = symmetric_dimension(levels, self.n_copies)
         rank = min(n_rows, dimension, self.max_rank or dimension)
         kept_rows = 3 * n_rows * dimension if self.keep_rows else 0
@@ -98,18 +101,26 @@ class Solver:
         )
         return name
 
-    def solve_rows(self, data: TrainingSet, encode: Callable[[Array], States]) -> Solution:
-        """Solve for rows that `encode` turns into states, a block at a time where that can be."""
-        if isinstance(first := encode(take_rows(data.X, np.arange(1))), PureStates):
-            levels, n_rows = first.vectors.shape[1], len(data.labels)
+    def solve_rows(
+        self, data: TrainingSet, encode: Callable[[Array], States], levels: int | None = None
+    ) -> Solution:
+        """Solve for rows that `encode` turns into states, a block at a time where that can be.
+
+        `levels` marks one of the plain encodings, which give real vectors of that length and may
+        run in several threads at once.
+        """
+        like, n_rows, threads = data.X, len(data.labels), levels is not None
+        if not levels and isinstance(first := encode(take_rows(like, np.arange(1))), PureStates):
+            like, levels = first.vectors, first.vectors.shape[1]
+        if levels:
             dimension = symmetric_dimension(levels, self.n_copies)
             if dimension > _WORTH_MERGING or self.name == "gram":
-                enough = math.isqrt(memory_limit(first.vectors) // 32) + 1
+                enough = math.isqrt(memory_limit(like) // 32) + 1
                 n_rows = data.count_distinct(min(dimension, enough))
-            name = self.choose(n_rows, levels, data.n_classes, first.vectors)
+            name = self.choose(n_rows, levels, data.n_classes, like)
             as_rows = self.keep_rows or _rows_are_fewer(n_rows, dimension, data.n_classes)
             if name == "symmetric" and not as_rows:
-                return _stream(data, encode, SymmetricBasis(levels, self.n_copies))
+                return _stream(data, encode, SymmetricBasis(levels, self.n_copies), threads)
         rows, weights = data.merged()
         return self.solve(encode(rows), weights)
 
@@ -161,7 +172,7 @@ class Solver:
 
 
 def _stream(
-    data: TrainingSet, encode: Callable[[Array], States], basis: SymmetricBasis
+    data: TrainingSet, encode: Callable[[Array], States], basis: SymmetricBasis, threads: bool
 ) -> Solution:
     """The symmetric solver on any number of rows: none of their states is kept."""
     # NumPy sorts small integers in linear time.
@@ -174,5 +185,5 @@ def _stream(
 
     weights = None if data.weights is None else data.weights[order]
     rows = SortedRows(data.labels[order], weights, data.class_totals())
-    ensemble = MatrixEnsemble(basis, average(rows, vectors_of, basis, data.X))
+    ensemble = MatrixEnsemble(basis, average(rows, vectors_of, basis, data.X, threads=threads))
     return Solution("symmetric", ensemble, ensemble, np.zeros(data.n_classes))

@@ -27,12 +27,13 @@ def whitened_columns(stacked: Array, cut: float) -> Array:
     # Largest first, so that the inexact rows of small eigenvalues are the ones corrected.
     kept = np.flatnonzero(values > cut)[::-1]
     support = take_columns(vectors, kept)
+    lengths = beside(stacked, np.sqrt(values[kept]))
+    if not len(kept) or values[kept[-1]] * _WELL_CONDITIONED >= values[-1]:
+        return matmul(matmul(support / lengths, adjoint(support)), stacked)
     # Rotating first keeps the rounding error of small eigenvalues out of the large ones.
     whitened = matmul(adjoint(support), stacked)
-    whitened /= beside(stacked, np.sqrt(values[kept])[:, None])
-    if len(kept) and values[kept[-1]] * _WELL_CONDITIONED < values[-1]:
-        whitened = _orthonormal_rows(whitened)
-    return matmul(support, whitened)
+    whitened /= lengths[:, None]
+    return matmul(support, _orthonormal_rows(whitened))
 
 
 @dataclass(frozen=True)

@@ -44,11 +44,11 @@ ENCODINGS: dict[str, Callable[[Array, Array], Array]] = {
 
 
 def columns_of(X: Array) -> Array:
-    """Float64 with one row per feature: NumPy is slow along a short last axis."""
+    """A float64 copy with one row per feature: NumPy is slow along a short last axis."""
     if on_host(X):
-        return np.ascontiguousarray(np.asarray(X).T, dtype=np.float64)
+        return np.array(np.asarray(X).T, dtype=np.float64, order="C")
     xp = namespace(X)
-    return xp.astype(X.T, xp.float64, copy=False)
+    return xp.astype(X.T, xp.float64, copy=True)
 
 
 class Encoding(Protocol):
@@ -84,9 +84,9 @@ class Encoder:
         return len(self.gain) + 1
 
     def centred(self, x: Array) -> Array:
-        """Every step before the gain, for one row per feature."""
+        """Every step before the gain, for one row per feature. It may overwrite `x`."""
         xp = namespace(x)
-        x = x / beside(x, self.unit[:, None])
+        x /= beside(x, self.unit[:, None])
         x -= beside(x, self.centre[:, None])
         if self.knee is not None:
             x = xp.asinh(_finite(x / beside(x, self.knee[:, None])))
@@ -113,7 +113,7 @@ class Encoder:
             x = self.centred(columns_of(X))
             x *= beside(x, self.gain[:, None])
             squared = squared_lengths(x.T)
-        if xp.any(extreme := (squared > 1e280) | (squared < 1e-280)):
+        if xp.count_nonzero(extreme := (squared > 1e280) | (squared < 1e-280)):
             x = xp.where(extreme, _with_representable_square(x), x)
             squared = squared_lengths(x.T)
         if self.longest is not None:

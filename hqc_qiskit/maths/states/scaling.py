@@ -1,8 +1,9 @@
 """Learning an encoder's scaling from the training rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,18 +30,15 @@ class _Moments:
     def __init__(self, X: Array, shares: np.ndarray) -> None:
         self._X, self._shares = X, beside(X, shares[None])
         self._blocks = list(row_blocks(len(shares), X.shape[1], _CACHED_NUMBERS, X))
-        self._only_block = columns_of(X) if len(self._blocks) == 1 else None
 
     def _reduce(self, join: np.ufunc, work: Callable[[Array, Array], Array]) -> np.ndarray:
         """`work` on the columns and shares of each block of rows, joined on the host."""
-        if self._only_block is not None:
-            return to_host(work(self._only_block, self._shares))
 
         def on_block(rows: slice) -> np.ndarray:
             return to_host(work(columns_of(row_slice(self._X, rows)), self._shares[:, rows]))
 
-        most = len(self._blocks) if on_host(self._X) else 1
-        return reduce(join, in_threads(on_block, self._blocks, most))
+        most = math.inf if on_host(self._X) else 1
+        return in_threads(on_block, self._blocks, partial(reduce, join), most)
 
     def ranges(self) -> tuple[np.ndarray, np.ndarray]:
         xp = namespace(self._X)
@@ -49,11 +47,17 @@ class _Moments:
         ).reshape(2, -1)
         return -negated_low, high
 
-    def mean(self, encoder: Encoder, power: int = 1) -> np.ndarray:
-        return self._reduce(np.add, lambda x, shares: row_dots(encoder.centred(x) ** power, shares))
+    def mean(self, encoder: Encoder, *, squared: bool = False) -> np.ndarray:
+        def moment(x: Array, shares: Array) -> Array:
+            x = encoder.centred(x)
+            if squared:
+                x *= x
+            return row_dots(x, shares)
+
+        return self._reduce(np.add, moment)
 
     def deviation(self, encoder: Encoder) -> np.ndarray:
-        variance = self.mean(encoder, 2)
+        variance = self.mean(encoder, squared=True)
         return np.sqrt(np.where(variance > 0, variance, 1.0))
 
     def axes(self, encoder: Encoder, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
