@@ -57,7 +57,8 @@ def in_threads(
     of the cores idle, BLAS keeps its own threads instead.
     """
     most = min(most, len(blocks) // 2)
-    cores = min((lib["num_threads"] for lib in _blas().info()), default=1) if most > 1 else 1
+    # Aer brings a BLAS of its own, which always reports one thread.
+    cores = max((lib["num_threads"] for lib in _blas().info()), default=1) if most > 1 else 1
     count = int(min(cores, most))
     if count < max(2, cores / 2) or not _SETTING.acquire(blocking=False):
         return collect(map(work, blocks))

@@ -133,7 +133,7 @@ def test_threads_change_no_result(weighted):
 
 def test_workers_keep_the_order_and_give_blas_its_threads_back():
     def blas_threads():
-        return {lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas"}
+        return max(lib["num_threads"] for lib in threadpool_info() if lib["user_api"] == "blas")
 
     def work(block):
         return 1 / block, threading.current_thread(), blas_threads()
@@ -142,7 +142,7 @@ def test_workers_keep_the_order_and_give_blas_its_threads_back():
         values, threads, counts = zip(*in_threads(work, range(1, 9), list), strict=True)
         assert values == tuple(1 / block for block in range(1, 9))
         assert threading.current_thread() not in threads
-        assert set.union(*counts) == {1}
+        assert set(counts) == {1}
         with pytest.raises(ZeroDivisionError):
             in_threads(work, range(9), list)
-        assert blas_threads() == {2}
+        assert blas_threads() == 2
