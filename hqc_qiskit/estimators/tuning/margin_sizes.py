@@ -4,7 +4,7 @@ from ...maths.bases.symmetric import symmetric_dimension
 from ...maths.centroids.training_set import TrainingSet
 from ...maths.memory import memory_limit
 
-# With fewer rows, a final round could not tell a gain from chance.
+# With fewer distinct rows, a final round could not tell a gain from chance.
 _FEWEST_ROWS, _FEWEST_ROWS_A_CLASS = 500, 100
 # The effects have dimension² / 2 numbers, and more than two a row fitted noise.
 _SQUARED_DIMENSIONS_A_ROW = 4
@@ -22,6 +22,8 @@ def margin_copies(data: TrainingSet, max_rows: int | None) -> list[int]:
     n_all, n_features = data.X.shape
     n_rows = min(n_all, max_rows or n_all)
     if data.n_classes < 2 or n_rows < max(_FEWEST_ROWS, _FEWEST_ROWS_A_CLASS * data.n_classes):
+        return []
+    if data.count_distinct(_FEWEST_ROWS) < _FEWEST_ROWS:
         return []
     effort = 1 if data.n_classes == 2 else _WORK_A_CLASS * data.n_classes
     most_squared = min(

@@ -59,5 +59,10 @@ def test_finalists_get_the_balanced_accuracy_of_the_given_folds_on_more_rows(sea
     ],
 )
 def test_it_is_tried_only_where_it_can_pay(shape, n_classes, most):
-    data = TrainingSet(np.broadcast_to(0.0, shape), None, None, n_classes)
+    data = TrainingSet(np.broadcast_to(np.arange(shape[0])[:, None], shape), None, None, n_classes)
     assert margin_copies(data, 10_000) == list(range(1, most + 1))
+
+
+def test_equal_rows_count_once():
+    data = TrainingSet(np.arange(2000)[:, None] % 499, None, None, 2)
+    assert margin_copies(data, None) == []
