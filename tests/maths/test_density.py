@@ -49,7 +49,8 @@ def test_the_three_cases_of_the_papers_appendix(r, s, gain):
     [
         (np.eye(2), "trace"),
         (np.eye(3) / 3, "shape"),
-        ([1, 0], "shape"),
+        ([1, 0, 0], "shape"),
+        ([0.5, 0.5], "trace"),
         ([[0.5, 1], [0, 0.5]], "Hermitian"),
         ([[2, 0], [0, -1]], "negative"),
         ([[np.nan, 0], [0, 1]], "NaN"),

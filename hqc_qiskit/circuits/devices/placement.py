@@ -115,14 +115,16 @@ class Placer:
         """
         width = self._n_register_qubits if width is None else width
         if width not in self._couplings:
-            every = set(combinations(range(width), 2))
             patch = self._patch(width)
             edges = patch.edges() if patch else None
             if self._manager is not None and width > 2:
                 is_stated = self._hardware and self._hardware.own_target is not None
-                wanted = edges or (every if is_stated else pairwise(range(width)))
+                wanted = edges or (
+                    combinations(range(width), 2) if is_stated else pairwise(range(width))
+                )
                 edges = probe_coupling(self._manager, width, list(wanted))
-            self._couplings[width] = sorted(edges) if edges and edges != every else None
+            some = edges and len(edges) < width * (width - 1) // 2
+            self._couplings[width] = sorted(edges or ()) if some else None
         return self._couplings[width]
 
     def error_rates(self, width: int) -> np.ndarray:
