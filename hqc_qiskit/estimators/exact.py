@@ -58,6 +58,9 @@ def measure_rows(measurement: Measurement, encoder: Encoding, X: Array) -> Array
     def measure(rows: slice) -> Array:
         return measurement.leads(copies_of(encoder(row_slice(X, rows)), n_copies))
 
+    if len(blocks) == 1:
+        return measure(blocks[0])
+
     def joined(results: Iterator[Array]) -> Array:
         return stacked_rows([next(results) for _ in tracked("Measuring rows", blocks, n_rows)])
 

@@ -175,6 +175,16 @@ def _check_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray:
     return weights / weights.max()
 
 
+def _classes_of(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    if y.dtype.kind == "i" and y.min() >= 0 and y.max() < len(y):
+        # Counting is several times faster than sorting.
+        occurs = np.bincount(y) > 0
+        return np.flatnonzero(occurs).astype(y.dtype), (np.cumsum(occurs) - 1)[y]
+    classes = np.unique(y)
+    return classes, np.searchsorted(classes, y)
+
+
 class Labelled(NamedTuple):
     """Training rows, all classes of y, and the positions among those of the ones with weight."""
 
@@ -217,12 +227,12 @@ def check_training_set(
             raise ValueError("y mixes text with missing values or numbers. Name every row's class.")
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-    X, classes = X if rows is None else rows, np.unique(y)
+    X, (classes, labels) = X if rows is None else rows, _classes_of(y)
     if len(classes) < 2:
         raise ValueError(
             f"The training rows hold only one class, {classes.tolist()[0]!r}. Two are needed."
         )
-    labels, present, weights = np.searchsorted(classes, y), np.arange(len(classes)), None
+    present, weights = np.arange(len(classes)), None
     if sample_weight is not None:
         weights = _check_weights(sample_weight, len(y))
         if not weights.all():

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from array_api_compat import is_cupy_array, is_torch_array
-from scipy.linalg import blas, get_lapack_funcs
+from scipy.linalg import blas, get_lapack_funcs, lapack
 
 from ..progress import step
 from .arrays import (
@@ -31,6 +31,8 @@ from .threads import in_worker
 # LAPACK counts in 32 bits. Divide and conquer needs a workspace of 2n² + 6n + 1 for a real matrix
 # of side n, and 2n² + 5n + 1 for a complex one. Both overflow from the next side on.
 LARGEST_EIGH = 32_766
+# Up to this side, SciPy's checks take a good part of the time, so LAPACK is called directly.
+_SMALL_EIGH = 32
 # For the forecast of a long eigendecomposition: the seconds per side cubed, on two cores.
 _EIGH_SECONDS = 1e-10
 
@@ -98,6 +100,10 @@ def _decompose(matrix: Array, *, values_only: bool) -> Any:
         if not on_host(matrix):
             linalg = namespace(matrix).linalg
             return linalg.eigvalsh(matrix) if values_only else tuple(linalg.eigh(matrix))
+        if 0 < len(matrix) <= _SMALL_EIGH and matrix.dtype == float and not values_only:
+            *decomposition, failed = lapack.dsyevd(matrix, lower=1)
+            if not failed:
+                return decomposition
         driver = "evd" if len(matrix) <= LARGEST_EIGH else "evr"
         return scipy.linalg.eigh(
             matrix, eigvals_only=values_only, driver=driver, check_finite=False

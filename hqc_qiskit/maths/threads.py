@@ -14,7 +14,12 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 Whole = TypeVar("Whole")
 
-_THIS_THREAD = threading.local()
+
+class _Role(threading.local):
+    is_worker = False
+
+
+_THIS_THREAD = _Role()
 # BLAS has one setting for the process, so only one caller at a time may change and restore it.
 _SETTING = threading.Lock()
 
@@ -26,7 +31,7 @@ def _blas() -> ThreadpoolController:
 
 def in_worker() -> bool:
     """Whether this thread is one of `in_threads`."""
-    return hasattr(_THIS_THREAD, "is_worker")
+    return _THIS_THREAD.is_worker
 
 
 def _become_worker() -> None:

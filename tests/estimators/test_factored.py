@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from hqc_qiskit import HelstromClassifier, load_model, save_model
+from hqc_qiskit.maths.bases import pivoting
 from hqc_qiskit.maths.centroids.solvers import Solver
 from hqc_qiskit.maths.measurements import pretty_good
 from hqc_qiskit.maths.measurements.measurement import Goal
@@ -79,6 +80,26 @@ def test_every_form_takes_complex_states(form):
         assert_allclose(each.leads(PureStates(test)) + 1 / 3, expected, atol=1e-10)
     assert_allclose(measurement.vectors, measurement.outcomes.product, atol=1e-9)
     assert result.success == pytest.approx(success, abs=1e-10)
+
+
+@pytest.mark.parametrize("measurement", ["helstrom", "pretty-good"])
+def test_states_in_their_given_order_match_pivoted_ones(measurement, monkeypatch):
+    X, y, rows = blobs(300, 10)
+    model = HelstromClassifier(4, measurement=measurement)
+    with monkeypatch.context() as patch:
+        patch.setattr(pivoting, "pivoted_cholesky", None)
+        proba, bound = model.fit(X, y).predict_proba(rows), model.helstrom_bound_
+    monkeypatch.setattr(pivoting, "_FEWEST_UNPIVOTED", 1000)
+    assert_allclose(model.fit(X, y).predict_proba(rows), proba, atol=1e-10)
+    assert model.helstrom_bound_ == pytest.approx(bound, abs=1e-12)
+
+
+@pytest.mark.parametrize("names", [[7, 0, 3], [-1, 2, 5], [10**12, 1, 4], np.int8([2, 9, 4])])
+def test_whole_numbers_as_labels_keep_their_values_and_type(names):
+    X, y, rows = blobs(30, 2, 3)
+    names = np.asarray(names)
+    predicted = HelstromClassifier(2).fit(X, names[y]).predict(rows)
+    assert_array_equal(predicted, names[HelstromClassifier(2).fit(X, y).predict(rows)], strict=True)
 
 
 def precise_decision(train, y, test, n):

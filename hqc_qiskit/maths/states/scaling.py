@@ -37,6 +37,8 @@ class _Moments:
         def on_block(rows: slice) -> np.ndarray:
             return to_host(work(columns_of(row_slice(self._X, rows)), self._shares[:, rows]))
 
+        if len(self._blocks) == 1:
+            return on_block(self._blocks[0])
         most = math.inf if on_host(self._X) else 1
         return in_threads(on_block, self._blocks, partial(reduce, join), most)
 
