@@ -55,14 +55,15 @@ def test_finalists_get_the_balanced_accuracy_of_the_given_folds_on_more_rows(sea
         ((1_800, 19), 7, 1),
         ((5_000, 10), 100, 0),
         ((1_000, 100), 2, 0),
-        ((10**7, 20), 2, 0),
+        ((10**6, 50), 2, 0),
     ],
 )
 def test_it_is_tried_only_where_it_can_pay(shape, n_classes, most):
-    data = TrainingSet(np.broadcast_to(np.arange(shape[0])[:, None], shape), None, None, n_classes)
+    index = np.arange(shape[0])
+    data = TrainingSet(np.broadcast_to(index[:, None], shape), index % n_classes, None, n_classes)
     assert margin_copies(data, 10_000) == list(range(1, most + 1))
 
 
 def test_equal_rows_count_once():
-    data = TrainingSet(np.arange(2000)[:, None] % 499, None, None, 2)
+    data = TrainingSet(np.arange(2000)[:, None] % 499, np.arange(2000) % 2, None, 2)
     assert margin_copies(data, None) == []
