@@ -86,6 +86,16 @@ class Apparatus:
     def is_compiled(self) -> bool:
         return self.gates is not None or "compiled" in vars(self)
 
+    def after(self, registers: Registers) -> "Apparatus":
+        """The same measurement after another preparation, with the same gates where they serve."""
+        if registers is self.registers:
+            return self
+        covered = SYNTHESES[self.synthesis].covers(registers.symmetric_basis)
+        if self.measurement and registers.preparation.is_mixed and covered != registers.qubit_basis:
+            # Mixed states leave the symmetric subspace, and a short circuit is right only there.
+            return Apparatus(registers, self.measurement, "generic", self.seed)
+        return replace(self, registers=registers, gates=self.compiled)
+
     def on_qubits(self) -> Measurement:
         """The measurement on all of the registers' qubits."""
         basis = self.registers.qubit_basis
@@ -114,8 +124,12 @@ class Apparatus:
     def circuit(self, row: np.ndarray) -> QuantumCircuit:
         """The whole circuit for the inputs of one row, with the measurement's qubits read."""
         [(_, registers)] = self.registers.split(row)
-        template = replace(self, registers=registers, gates=self.compiled).template()
-        circuit = template.assign_parameters(registers.preparation.angles(row)[0])
+        if (apparatus := self.after(registers)).synthesis != self.synthesis:
+            raise ValueError(
+                "This model's short circuit is right for pure states only. For the circuit of a "
+                "mixed one, fit with synthesis='generic'."
+            )
+        circuit = apparatus.template().assign_parameters(registers.preparation.angles(row)[0])
         circuit.add_register(bits := ClassicalRegister(self.compiled.circuit.num_qubits, "outcome"))
         circuit.measure(circuit.qubits[: len(bits)], bits)
         return circuit

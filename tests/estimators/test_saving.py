@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import qpy
 from qiskit_aer.noise import NoiseModel
+from qiskit_aer.primitives import SamplerV2
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
@@ -164,3 +165,27 @@ def test_files_hold_no_names_of_internal_types(tmp_path):
         header = np.load(tmp_path / "model")["header"].tobytes().decode()
         names = set(re.findall(r'"([A-Z][a-z]+[A-Z]\w+)"', header))
         assert names <= set(hq.__all__)
+
+
+def test_other_idle_decay_is_noticed(tmp_path):
+    backend = hq.fake_backend("lima")
+    model = hq.AerHelstromClassifier(device=hq.Device(backend, idle_decay=False)).fit(X, Y)
+    hq.save_model(model, tmp_path / "model")
+    with pytest.warns(UserWarning, match="fitted with idle_decay=False"):
+        hq.load_model(tmp_path / "model", device=backend)
+
+
+def test_priors_in_a_series_keep_their_labels(tmp_path):
+    labels = np.array(["a", "b"])[Y]
+    model = hq.HelstromClassifier(priors=pd.Series({"b": 0.9, "a": 0.1})).fit(X, labels)
+    hq.save_model(model, tmp_path / "model")
+    assert_allclose(hq.load_model(tmp_path / "model").fit(X, labels).priors_, [0.1, 0.9])
+
+
+def test_a_loaded_model_reads_its_result_whatever_type_its_labels_have(tmp_path):
+    labels = pd.Series(Y).map(dict(enumerate(np.array(["no", "yes"]))))
+    model = hq.AerHelstromClassifier().fit(X, labels)
+    result = SamplerV2(seed=0).run([model.pub(ROWS)]).result()
+    hq.save_model(model, tmp_path / "model")
+    loaded = hq.load_model(tmp_path / "model")
+    assert_array_equal(loaded.read(result).labels, model.read(result).labels)

@@ -256,3 +256,12 @@ def test_three_states_at_sixty_degrees():
     for n, best in [(1, 2 / 3), (2, 0.5 + np.sqrt(2) / 3)]:
         for make in (exact, simulated):
             assert make(n).fit(trine, range(3)).helstrom_bound_ == pytest.approx(best, abs=1e-7)
+
+
+def test_mixed_rows_get_the_right_gates_on_a_model_of_real_pure_states():
+    X, y, _ = random_states(30, 2, real=True)
+    rows = random_states(1, 2, rank=2)[2]
+    model = simulated(2, device=hq.depolarizing_noise(1e-6)).fit(X, y)
+    assert_allclose(model.predict_proba(rows), QuantumOracle(X, y, 2).proba(rows), atol=1e-3)
+    with pytest.raises(ValueError, match="pure states only"):
+        model.circuit(rows[0])

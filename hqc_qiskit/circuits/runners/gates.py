@@ -1,6 +1,5 @@
 """The measurement gate by gate in Aer, with any noise that the device adds to each."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -44,8 +43,10 @@ class GateRunner(AerRunner):
         return JointCircuit(self.program, self._table.votes)
 
     def _for(self, registers: Registers) -> "GateRunner":
-        apparatus = self.apparatus
-        return GateRunner(replace(apparatus, registers=registers, gates=apparatus.compiled))
+        runner = GateRunner(self.apparatus.after(registers))
+        if runner.apparatus.synthesis != self.apparatus.synthesis and self.dilution:
+            raise ValueError("To mitigate readout on mixed states, fit with synthesis='generic'.")
+        return runner
 
     def is_factored(self, execution: str) -> bool:
         gated = {qubits[0] for op, qubits in self.program.preparation if op.name != "superop"}

@@ -32,7 +32,7 @@ def _register(apparatus: Apparatus, labels: np.ndarray) -> str:
             "mitigate_readout=False, or pass the sampler as the device and call predict or sample."
         )
     compiled = apparatus.compiled
-    meaning = compiled.class_weights.astype("<f8").tobytes(), labels.tolist()
+    meaning = compiled.class_weights.astype("<f8").tobytes(), list(map(str, labels.tolist()))
     return f"hqc_{fingerprint(compiled.circuit, *meaning)}"
 
 

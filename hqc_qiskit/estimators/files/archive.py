@@ -46,6 +46,9 @@ def pack(value: Any, arrays: dict[int, np.ndarray]) -> Any:
         from .preparations import export_feature_map
 
         return {"feature map": pack(export_feature_map(FeatureMap.of(value)), arrays)}
+    if hasattr(value, "to_dict") and np.ndim(value) == 1:
+        # A pandas Series: priors go by its index.
+        return {"series": pack([value.index, value.to_numpy()], arrays)}
     if not hasattr(value, "__array__"):
         raise TypeError(f"{value!r} is no plain value")
     array = np.asarray(value)
@@ -70,6 +73,11 @@ def unpack(data: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             from .preparations import import_feature_map
 
             return import_feature_map(unpack(entry, arrays)).circuit()
+        case [("series", content)]:
+            import pandas as pd
+
+            index, values = unpack(content, arrays)
+            return pd.Series(values, index)
         case [("dict", pairs)]:
             return Fields(unpack(pairs, arrays))
         case [(kind, items)] if kind in _SEQUENCES:

@@ -70,6 +70,7 @@ def _simulated(old: Fields) -> Fields:
         device = Fields(
             name=old["device"],
             width=gates["n_qubits"],
+            idle_decay=False,
             qubits=None,
             error_rates=None,
             placement="format 1",

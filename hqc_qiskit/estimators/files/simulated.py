@@ -54,6 +54,7 @@ def _export_device(placer: Placer, width: int) -> Entry | None:
     return {
         "name": repr(placer.device),
         "width": width,
+        "idle_decay": placer.device.idle_decay,
         "qubits": placer.physical_qubits(width),
         "error_rates": placer.error_rates(width),
         "placement": "format 2" if type(placer) is Placer else "format 1",
@@ -73,6 +74,12 @@ def _import_placer(entry: Fields | None, device: Device | None, n_register_qubit
     if entry["name"] not in (repr(device), repr(placer.device)):
         warnings.warn(
             f"The model was fitted on {entry['name']}, and now runs on {device!r}.", stacklevel=5
+        )
+    elif placer.device and placer.device.idle_decay != entry["idle_decay"]:
+        warnings.warn(
+            f"The model was fitted with idle_decay={entry['idle_decay']}, and now runs with "
+            f"idle_decay={device.idle_decay}.",
+            stacklevel=5,
         )
     elif (saved := entry["error_rates"]) is not None:
         rates = placer.error_rates(width)

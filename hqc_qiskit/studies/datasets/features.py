@@ -8,34 +8,48 @@ from .column import Column, folded
 from .dataset import DROP, listed
 from .labels import merge_spellings, note_merges
 
-# Such as ID, patient_id, id number and PassengerId, but not acid or LIPID.
-_ID_NAME = re.compile(r"(?i:^(index|row|rownames|no\.?|#)$|(\b|_)(uu)?id(\b|_))|[a-z]I[Dd]$")
+# Such as ID, patient_id, PATIENTID, id number and PassengerId, but not acid or LIPID.
+_ID_NAME = re.compile(
+    r"(?i:^(index|row|rownames|no\.?|#)$|(\b|_)(uu)?id(\b|_)|(code|serial)[ _]n(umber|o)\b"
+    r"|^(case|customer|patient|record|sample|subject|user)id$)|[a-z]I[Dd]$"
+)
 # Infinity, or a number with a decimal or thousands mark, and perhaps a currency or a unit.
 _MEASURE = re.compile(r"\W*[\d.,'’\s]+[.,'’\s]\d+\D{0,6}|\W?inf(inity)?", re.IGNORECASE)
 # 1,234 or 1.234: a thousand and more, or a little over one.
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # In fewer rows, a measurement could count 1, 2, 3 by chance.
 _SHORTEST_COUNTER = 10
+# More different numbers than this are amounts or identifiers, and no codes of categories.
+_MOST_CODES = 12
 # Text of more words than this is a sentence.
 _LONGEST_NAME = 8
 
 
 def is_identifier(column: Column, features: list[Column]) -> bool:
     """Say whether `column` only tells rows apart, so that a model could learn their order."""
-    if column.has_fractions or column.has_few_values or column.has_dates:
+    if column.has_fractions or column.has_dates:
         return False
     if _ID_NAME.search(column.name):
-        return True
+        # Several rows may share a patient's, while a few values under such a name are a category.
+        return not column.has_few_values or len(column.counts) > _MOST_CODES
+    if column.has_few_values:
+        return False
     if column.words:
         # Names seldom repeat. Text that always starts with a digit is rather an amount.
         names = {folded(word) for word in column.words if len(word.split()) <= _LONGEST_NAME}
         is_distinct = len(names) > 0.9 * column.counts.total()
         return is_distinct and not all(re.match(r"\W*\d", name) for name in names)
     numbers, n_rows = set(column.numbers[~pd.isna(column.numbers)]), column.counts.total()
-    counts_rows = n_rows >= _SHORTEST_COUNTER and numbers - {0, n_rows} == set(range(1, n_rows))
+    counts_rows = n_rows >= _SHORTEST_COUNTER and max(numbers) - min(numbers) == n_rows - 1
+    is_first = all(c.words for c in features[: features.index(column)])
     # R reads row names back as X, which is a coordinate if there is a Y.
-    from_r = column.name in ("X", "X.1") and all(c.name != "Y" for c in features)
-    return len(numbers) == n_rows and (from_r or (counts_rows and column is features[0]))
+    from_r = column.name in ("X", "X.1") and all(folded(c.name) != "y" for c in features)
+    return len(numbers) == n_rows and (from_r or (counts_rows and is_first and _may_count(column)))
+
+
+def _may_count(column: Column) -> bool:
+    """Consecutive numbers count rows if they start at 0, 1, 101 or the like. Years do not."""
+    return min(column.numbers[~pd.isna(column.numbers)]) in (0, 1, 101, 1001, 10001)
 
 
 def parse_features(columns: list[Column], delimiter: str | None, notes: list[str]) -> pd.DataFrame:
@@ -61,10 +75,11 @@ def parse_features(columns: list[Column], delimiter: str | None, notes: list[str
 
 
 def _check_categories(column: Column) -> None:
+    many_numbers = len(column.counts) - len(column.words) > _MOST_CODES
     if column.has_dates:
         problem = "which is a date or a time. Turn it into a number"
     # Codes such as 2, 4 and "more" are categories, while a rare word among numbers is a mistake.
-    elif column.word_share <= 0.1 or any(map(_MEASURE.fullmatch, column.counts)):
+    elif column.word_share <= 0.1 or many_numbers or any(map(_MEASURE.fullmatch, column.counts)):
         problem = "which is not a plain, finite number. Remove any text, unit or thousands mark"
     elif not column.has_few_values:
         problem = f"and has {len(column.counts):,} different values. Group them into a few"

@@ -13,7 +13,9 @@ from .dataset import TARGET, counted, listed
 _SAMPLE_ROWS = 1000
 # What pandas and R call a column without a name, and write back as its name.
 _NO_NAME = re.compile(r"(unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
-_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean|median):?")
+_SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|average|mean|median|sd|std\.?( ?dev\.?)?)( ?\(.*\))?:?"
+)
 
 
 def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str]) -> list[Column]:
@@ -40,6 +42,9 @@ def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str])
     if not body:
         raise ValueError(f"It has no data below row {top}.")
     names, sample = filled[top], body[:_SAMPLE_ROWS]
+    again = [n for n in body if filled[n] == names]
+    if again and all(map(is_word, names)) and not all(map(is_word, filled[body[0]])):
+        raise ValueError(f"Row {again[0]} repeats the header, as in joined files. Remove it.")
     if not any(map(is_label_name, names)) and _is_data(columns_under(names, sample), label_names):
         body.insert(0, top)
         if above and sum(map(is_word, filled[above[-1]])) >= max(2, len(names) - 1):

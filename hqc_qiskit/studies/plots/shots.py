@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import zoom
+from scipy.sparse import csr_array, issparse
 from scipy.stats import binom
 from sklearn.utils import check_consistent_length
 
@@ -130,7 +131,7 @@ class DecisionRegionDisplay(Display):
         """
         check_consistent_length(X, y)
         model, _ = measuring_step(estimator)
-        rows = np.asarray(X, dtype=float)
+        rows = np.asarray(csr_array(X).toarray() if issparse(X) else X, dtype=float)
         if rows.ndim != 2 or rows.shape[1] != 2:
             raise ValueError("Decision regions need two features.")
         margin = 0.08 * np.ptp(rows, axis=0)

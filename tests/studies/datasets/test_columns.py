@@ -216,3 +216,50 @@ def test_a_random_table_saved_in_a_random_way(tmp_path, seed):
     dataset = load_dataset(tmp_path / "data.txt")
     np.testing.assert_array_equal(dataset.X, X)
     np.testing.assert_array_equal(dataset.y, y)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        {"patient_id": ROWS // 2},
+        {"PATIENTID": DISTINCT},
+        {"Sample code number": DISTINCT},
+        {"Sample": ROWS + 101},
+        {"name": [f"tree {n}" for n in DISTINCT], "n": ROWS + 1},
+    ],
+    ids=lambda first: list(first)[-1],
+)
+def test_more_identifiers_are_skipped(load, first):
+    assert list(load(table(first, kind=KIND)).feature_names) == ["height", "girth"]
+
+
+@pytest.mark.parametrize(
+    "first", [{"X": DISTINCT, "y": DISTINCT[::-1]}, {"year": ROWS + 1961}, {"site_id": ROWS % 3}]
+)
+def test_coordinates_years_and_a_few_codes_stay(load, first):
+    assert list(load(table(first, kind=KIND)).feature_names) == [*first, "height", "girth"]
+
+
+def test_a_placeholder_among_amounts_makes_no_categories(load):
+    ages = np.where(ROWS < 9, "unknown", (20 + ROWS % 25).astype(str))
+    with pytest.raises(ValueError, match="'age', row 2 holds 'unknown'"):
+        load(table({"age": ages}, kind=KIND))
+
+
+def test_case_counts_where_nothing_else_tells_values_apart(load):
+    genotypes = np.array(["AA", "Aa", "aa"])[ROWS % 3]
+    data = load(table({"g": genotypes}, label=genotypes))
+    assert data.X.shape[1] == 5
+    assert data.y.tolist() == genotypes.tolist()
+
+
+@pytest.mark.parametrize("closing", [["Mean", "SD"], ["Total (n=60)"]])
+def test_several_summaries_are_skipped(load, closing):
+    summaries = pd.DataFrame({"height": 0.5, "girth": 1.5, "kind": closing})
+    assert load(pd.concat([table(kind=KIND), summaries])).y.tolist() == KIND.tolist()
+
+
+def test_a_repeated_header_is_named(load):
+    frame = table(kind=KIND)
+    with pytest.raises(ValueError, match="Row 62 repeats the header"):
+        load(pd.concat([frame, pd.DataFrame([frame.columns], columns=frame.columns), frame]))
