@@ -4,7 +4,9 @@ A fitted model keeps its own copy of them. Only a few, such as `shots`, are read
 call. After a change to any other, its methods refuse until it is fitted again.
 """
 
+import inspect
 from collections.abc import Collection, Mapping
+from functools import cache
 from numbers import Number
 from typing import Any
 
@@ -35,6 +37,12 @@ def _same(old: Any, new: Any) -> bool:
     return isinstance(old, plain) and isinstance(new, plain) and bool(old == new)
 
 
+@cache
+def _parameter_names(constructor: Any) -> list[str]:
+    """Reading a signature anew would be a tenth of a small fit."""
+    return list(inspect.signature(constructor).parameters)[1:]
+
+
 class Snapshotting(BaseEstimator):
     """An estimator that is fitted exactly if it holds a snapshot."""
 
@@ -50,8 +58,8 @@ class Snapshotting(BaseEstimator):
     def _take_snapshot(self, unknown: Collection[str] = ()) -> None:
         """Finish a fit. `unknown` are parameters that a file could not hold."""
         self._snapshot = {
-            name: _copied(value)
-            for name, value in self.get_params(deep=False).items()
+            name: _copied(getattr(self, name))
+            for name in _parameter_names(type(self).__init__)
             if name not in self._live_parameters and name not in unknown
         }
 

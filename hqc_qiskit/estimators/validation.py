@@ -217,6 +217,10 @@ def check_training_set(
         rows, X = _device_rows(estimator, X)
     else:
         X = for_host(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind == "c":
+        raise ValueError(
+            "Complex data not supported. For quantum states, set encoding='precomputed'."
+        )
     plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
     if plain_labels and _is_clean(X) and y.shape == (len(X),):
         estimator.n_features_in_ = X.shape[1]

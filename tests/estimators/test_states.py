@@ -123,14 +123,14 @@ def test_pure_density_matrices_get_any_number_of_copies():
 
 
 @pytest.mark.parametrize("make", [exact, simulated])
-@pytest.mark.parametrize("n_rows", [4, 40])
-def test_a_model_of_one_kind_of_states_predicts_any_other(n_rows, make):
+@pytest.mark.parametrize(("n_rows", "levels"), [(40, 2), (4, 6)], ids=["symmetric", "gram"])
+def test_a_model_of_one_kind_of_states_predicts_any_other(n_rows, levels, make):
     kinds = [{"real": True}, {}, {"rank": 2}]
     for trained in kinds:
-        X, y, _ = random_states(n_rows, 2, **trained)
+        X, y, _ = random_states(n_rows, levels, **trained)
         model, oracle = make(3).fit(X, y), QuantumOracle(X, y, 3)
         for predicted in kinds:
-            rows = random_states(1, 2, seed=1, **predicted)[2]
+            rows = random_states(1, levels, seed=1, **predicted)[2]
             assert_allclose(model.predict_proba(rows), oracle.proba(rows), atol=1e-9)
 
 
@@ -243,6 +243,8 @@ def test_other_bad_input():
     ]:
         with pytest.raises(ValueError, match=cause):
             model.predict(rows)
+    with pytest.raises(ValueError, match="encoding='precomputed'"):
+        hq.HelstromClassifier().fit(1j * np.eye(2), [0, 1])
     with pytest.raises(ValueError, match="cannot be scaled"):
         exact(rescale=2).fit(np.eye(2), [0, 1])
     for make in (exact, simulated):

@@ -49,7 +49,7 @@ def polished(measurement: Measurement) -> tuple[Measurement, np.ndarray]:
     """
     vectors = real_if_close(measurement.vectors)
     if _is_orthonormal(vectors):
-        return replace(measurement, vectors=vectors), vectors
+        return replace(measurement, outcomes=vectors), vectors
     classes, parts = np.unique(measurement.labels), []
     for label in classes:
         axes, lengths, _ = scipy.linalg.svd(
@@ -60,7 +60,7 @@ def polished(measurement: Measurement) -> tuple[Measurement, np.ndarray]:
     left, lengths, right = scipy.linalg.svd(np.hstack(parts), full_matrices=False)
     support = left[:, lengths > 0.5]
     vectors = matmul(support, right[lengths > 0.5])
-    return replace(measurement, vectors=vectors, labels=labels), support
+    return replace(measurement, outcomes=vectors, labels=labels), support
 
 
 def n_strings_needed(measurement: Measurement) -> int:

@@ -42,10 +42,12 @@ def measurement_for(task: Task, estimate: Estimate, runner_type: type[Runner]) -
     else:
         basis = SYNTHESES[task.synthesis].covers(registers.symmetric_basis)
         ensemble = _ensemble(task, estimate, basis)
-    measurement, success, bound = task.kind.fit(ensemble, task.goal)
-    runner = runner_type(Apparatus(registers, measurement, task.synthesis, task.seed))
+    found = task.kind.fit(ensemble, task.goal)
+    runner = runner_type(Apparatus(registers, found.measurement, task.synthesis, task.seed))
     if estimate.is_noisy or estimate.held_out:
         success, bound = estimate.success(runner, task.goal.priors), None
+    else:
+        success, bound = found.success, found.bound
     description = estimate.description
     if estimate.is_noisy and task.kind.needs_rows:
         description += ", with the measurement from the rows' ideal states"

@@ -18,8 +18,8 @@ def save_model(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to `path`, whole or not at all, with the parameters of its fit.
 
     The file is a NumPy `.npz` archive with a JSON header. Of a device it holds a description and
-    the gates only. With the Gram solver, or noisy copies on many qubits, it holds the states of
-    the training rows.
+    the gates only. Where the states of the training rows are smaller than the centroids, as
+    with the Gram solver, it holds those.
 
     >>> import pathlib, tempfile
     >>> from hqc_qiskit import HelstromClassifier

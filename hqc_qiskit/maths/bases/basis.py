@@ -51,10 +51,5 @@ def true_coordinates(basis: Basis, vectors: Array) -> Array:
 
 
 def for_mixed_states(basis: Basis) -> SymmetricBasis | ProductBasis:
-    """`basis`, unless it only spans some pure states."""
-    if isinstance(basis, GramBasis):
-        raise ValueError(
-            "The Gram solver serves pure states only. To predict mixed states, fit on density "
-            "matrices or with solver='symmetric'."
-        )
-    return basis
+    """`basis`, or the symmetric subspace around it if it only spans some pure states."""
+    return SymmetricBasis(basis.levels, basis.n_copies) if isinstance(basis, GramBasis) else basis

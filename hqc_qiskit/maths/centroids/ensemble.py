@@ -164,7 +164,8 @@ class StateEnsemble:
         """The centroids, or their part in `basis`, as matrices."""
         if isinstance(self.states, MixedStates):
             require_dense(basis.size, self.weights.shape[1])
-            means = for_mixed_states(basis).means(self.states, self.weights)
+            basis = for_mixed_states(basis)
+            means = basis.means(self.states, self.weights)
             return MatrixEnsemble(basis, real_if_close(means))
         vectors = self.states.vectors
         require_dense(basis.size, self.weights.shape[1], vectors)

@@ -1,9 +1,9 @@
 """A measurement in a basis, and what it gives on states."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..bases.product import ProductBasis
 from ..bases.symmetric import SymmetricBasis
 from ..centroids.ensemble import Ensemble
 from ..linalg import matmul, squared_moduli
+from ..states.products import require_dense
 from ..states.states import MixedStates, States
 from .whitened import Whitened, whitened_columns
 
@@ -32,22 +33,6 @@ class Projectors(NamedTuple):
     null: np.ndarray
 
 
-class _Vectors:
-    """A field that takes the vectors or their factors, and gives the vectors."""
-
-    def __set__(self, measurement: "Measurement", outcomes: Array | Whitened) -> None:
-        vars(measurement)["outcomes"] = outcomes
-
-    def __get__(self, measurement: "Measurement | None", owner: type) -> Array:
-        if measurement is None:
-            return self
-        if not isinstance(outcomes := measurement.outcomes, Whitened):
-            return outcomes
-        if "_vectors" not in vars(measurement):
-            vars(measurement)["_vectors"] = whitened_columns(outcomes.stacked, NULL_TOLERANCE)
-        return vars(measurement)["_vectors"]
-
-
 @dataclass(frozen=True)
 class Measurement:
     """A measurement whose outcomes each name a class.
@@ -57,15 +42,21 @@ class Measurement:
     outside the basis is null space. The Helstrom measurement's vectors are orthonormal. Those of
     other kinds are not, and may outnumber the dimensions.
 
-    The vectors may be given in factors, and are then worked out when they are first read.
-    `outcomes` is what was given.
+    `outcomes` are the vectors, or factors from which they are worked out when they are first read.
     """
 
     basis: Basis
-    vectors: Array
+    outcomes: Array | Whitened
     labels: np.ndarray
     null_shares: np.ndarray
-    outcomes: ClassVar[Array | Whitened]
+
+    @cached_property
+    def _multiplied_out(self) -> Array:
+        return whitened_columns(self.outcomes.stacked, NULL_TOLERANCE)
+
+    @property
+    def vectors(self) -> Array:
+        return self._multiplied_out if isinstance(self.outcomes, Whitened) else self.outcomes
 
     @property
     def n_classes(self) -> int:
@@ -106,9 +97,11 @@ class Measurement:
         Leaving out the constant keeps the sign of values far below rounding error.
         """
         if isinstance(states, MixedStates):
-            parts = self._parts()
+            basis = for_mixed_states(self.basis)
+            require_dense(basis.size, self.n_classes)
+            parts = self.within(basis)._parts()
             parts -= self.null_shares[:, None, None] * parts.sum(axis=0)
-            leads = for_mixed_states(self.basis).expectations(states, parts)
+            leads = basis.expectations(states, parts)
         else:
             vectors, form = states.vectors, self.for_rows(len(states))
             blocks = coordinate_blocks(len(states), self.width, vectors)
@@ -154,10 +147,6 @@ class Measurement:
         return Measurement(larger, matmul(embedding, self.vectors), self.labels, self.null_shares)
 
 
-# Set once the dataclass is made, which would otherwise take it for a default value.
-Measurement.vectors = _Vectors()  # type: ignore[misc]
-
-
 def from_factors(basis: Basis, factors: list[Array]) -> Measurement:
     """The measurement with the effects F F†, one factor a class, and an evenly shared rest."""
     labels = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
@@ -187,6 +176,3 @@ class Discrimination:
     @cached_property
     def success(self) -> float:
         return self.find_success() if callable(self.find_success) else self.find_success
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.measurement, self.success, self.bound))

@@ -72,8 +72,8 @@ def note_merges(column: Column, values: np.ndarray, notes: list[str]) -> None:
 
 def merge_spellings(column: Column) -> np.ndarray:
     """Return the cells, each in the commonest spelling among those that fold to the same."""
-    # If case is all that tells short codes apart, as in the genotypes AA, Aa and aa, it is meant.
+    # Case is meant where it alone tells pairs of letters apart, as in the genotypes AA, Aa and aa.
     [first, *others] = set(map(folded, column.counts))
-    key = folded if others or len(first) > 2 else tidied
+    key = folded if others or len(first) != 2 else tidied
     commonest = {key(cell): tidied(cell) for cell, _ in reversed(column.counts.most_common())}
     return np.array([commonest[key(cell)] for cell in column.cells])
