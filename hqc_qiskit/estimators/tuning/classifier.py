@@ -147,7 +147,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         )
         if data.weights is not None and data.weights.min() == 1:
             data = data._replace(weights=None)
-        splitter = self._splitter(data, X, np.ravel(y), sample_weight, groups)
+        splitter = self._splitter(data, X, np.asarray(y).ravel(), sample_weight, groups)
         plan = self._plan(splitter)
         score, first = plan.score(classes[present]), plan.start()
         search = Search(splitter.rows, classes, present, None, score, self.n_jobs)
@@ -177,7 +177,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         self, data: TrainingSet, X: Any, y: np.ndarray, sample_weight: Any, groups: Any
     ) -> Splitter:
         cv = None if self.cv is None else check_cv(self.cv, y, classifier=True)
-        weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(y))
+        weights = np.broadcast_to(1 if sample_weight is None else np.asarray(sample_weight), len(y))
         return Splitter(data, self.max_rows, cv, (X, y, groups), np.flatnonzero(weights))
 
     def _plan(self, splitter: Splitter) -> Plan:
