@@ -101,7 +101,8 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         "margin" is trained to be best for a majority of many shots, and is often more accurate.
     margin : float, default=0.1
         For measurement="margin": the lead in probability that each row should get. A smaller one
-        fits the training rows more closely, and needs more shots.
+        fits the training rows more closely, and needs more shots. For K > 10 classes it is
+        multiplied by 10/K.
     null_space : {"split", "positive"}, default="split"
         Share the null space of Λ evenly, or give it to `classes_[1]` as the paper does.
     solver : {"auto", "symmetric", "gram"}, default="auto"

@@ -11,11 +11,13 @@ from ..maths.centroids.solvers import Solution, Solver
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.density import explicit_priors
 from ..maths.measurements.kinds import Kind, kind_of
+from ..maths.measurements.margin import lead_wanted
 from ..maths.measurements.measurement import Goal
 from ..maths.states.encoding import Encoder, Encoding
 from ..maths.states.given import GivenStates
 from ..maths.states.scaling import fit_encoder
 from ..maths.states.states import copies_of
+from .placement import for_host
 from .quantum_rows import count_levels, is_circuit, is_precomputed
 from .validation import RandomState, draw_seed
 
@@ -57,7 +59,7 @@ class Recipe:
         """From any estimator's parameters. Those that it lacks keep their defaults."""
         own = {field.name: params[field.name] for field in fields(cls) if field.name in params}
         own["n_copies"] = int(own.get("n_copies", 1))
-        own["priors"] = _in_class_order(own.get("priors", "uniform"), classes)
+        own["priors"] = _in_class_order(for_host(own.get("priors", "uniform")), classes)
         return cls(**own)
 
     def fit_encoder(self, data: TrainingSet) -> Encoding:
@@ -101,7 +103,8 @@ class Recipe:
             shares = data.class_totals() if self.priors == "empirical" else np.ones(len(present))
         if not shares.any():
             raise ValueError("Every class that has rows of positive weight has the prior 0.")
-        return Goal(shares / shares.sum(), self.null_space, float(self.margin))
+        margin = lead_wanted(float(self.margin), len(present))
+        return Goal(shares / shares.sum(), self.null_space, margin)
 
     def solver_for(self, n_classes: int) -> Solver:
         """Equal solvers give equal solutions on the same states, so these can be shared."""

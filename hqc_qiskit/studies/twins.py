@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ..estimators.exact import HelstromClassifier
+from ..estimators.placement import for_host
 from ..estimators.simulated import AerHelstromClassifier
 from ..maths.statistics.shots import score_weights
 
@@ -27,6 +28,7 @@ def split_pipeline(estimator: Any, X: Any, y: ArrayLike, X_test: Any) -> tuple[A
 
     Any other estimator comes back with its rows as they are. `X_test` may be None.
     """
+    X, y, X_test = for_host(X), for_host(y), for_host(X_test)
     while isinstance(estimator, Pipeline):
         if len(estimator) > 1:
             head = clone(estimator[:-1])
@@ -38,7 +40,7 @@ def split_pipeline(estimator: Any, X: Any, y: ArrayLike, X_test: Any) -> tuple[A
 
 def class_indices(classes: np.ndarray, y: ArrayLike, n_rows: int) -> np.ndarray:
     """Each test label's position in `classes`."""
-    labels = np.ravel(y)
+    labels = np.ravel(for_host(y))
     if len(labels) != n_rows:
         raise ValueError(f"There are {n_rows} test rows, but {len(labels)} test labels.")
     if not (known := np.isin(labels, classes)).all():

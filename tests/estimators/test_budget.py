@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.quantum_info import Statevector
 from qiskit_aer import noise
+from sklearn.datasets import make_blobs
 
 import hqc_qiskit as hq
 from tests.oracle import Oracle, blobs
@@ -100,3 +101,11 @@ def test_a_sampler_says_what_its_table_was_fitted_on(sampler, fit_shots, words):
 def test_tomography_cannot_give_the_exact_margin_measurement():
     with pytest.raises(ValueError, match="Set max_gates"):
         simulated(measurement="margin", fit_shots=100).fit(*blobs(20, 2)[:2])
+
+
+def test_the_default_margin_gives_up_none_of_many_classes():
+    X, y = make_blobs(800, centers=40, n_features=3, cluster_std=0.3, random_state=0)
+    assert (
+        hq.HelstromClassifier(measurement="margin").fit(X[::2], y[::2]).score(X[1::2], y[1::2])
+        > 0.9
+    )

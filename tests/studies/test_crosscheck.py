@@ -303,3 +303,11 @@ def test_verbose_shows_the_progress(monkeypatch, capsys):
     assert not capsys.readouterr().err
     check(verbose=True)
     assert "Cross-checking" in capsys.readouterr().err
+
+
+def test_a_factored_measurement_on_raw_data_raises_no_alarm():
+    data = hq.load_dataset("wine")
+    model = hq.AerHelstromClassifier(2, standardize=False, encoding="amplitude", random_state=1)
+    report = hq.cross_check(model, data.X[::2], data.y[::2], data.X[1::2])
+    assert report.joint_probability_difference is not None
+    assert report.passed, report

@@ -21,7 +21,7 @@ from hqc_qiskit.maths.centroids import tomography
 from hqc_qiskit.maths.measurements import margin_solver
 from hqc_qiskit.maths.measurements.kinds import Kind
 from hqc_qiskit.maths.measurements.measurement import Measurement
-from hqc_qiskit.maths.states import encoding
+from hqc_qiskit.maths.states import encoding, scaling
 from hqc_qiskit.maths.statistics import sequential
 from hqc_qiskit.studies.crosscheck import witnesses
 from tests.oracle import blobs
@@ -269,3 +269,25 @@ def test_negated_scores(spoil, params):
 def test_a_wrong_method(spoil, data, owner, method, change):
     spoil(owner, method, change)
     assert "output_difference" in failures(data)
+
+
+@pytest.mark.parametrize(
+    ("asked", "fitted"),
+    [
+        ({"n_components": 3}, {"n_components": 1}),
+        ({"standardize": "whiten"}, {"standardize": True}),
+        ({"standardize": "compress"}, {"standardize": True}),
+        ({"measurement": "margin"}, {"measurement": "helstrom"}),
+    ],
+)
+def test_a_parameter_that_is_ignored(spoil, asked, fitted):
+    spoil(recipe.Recipe, "of", lambda made: replace(made, **fitted))
+    assert failures(blobs(60, 5)[:2], n_copies=1, **asked) & {"encoding_error", "formula_error"}
+
+
+@pytest.mark.parametrize("standardize", [True, False, "whiten", "compress"])
+def test_the_least_principal_directions(spoil, standardize):
+    params = {"n_components": 3, "standardize": standardize, "rescale": [1, 2, 0.5, 1, 1]}
+    assert not failures(blobs(60, 5)[:2], **params)
+    spoil(scaling._Moments, "axes", lambda axes: (axes[0][::-1], axes[1][:, ::-1]))
+    assert "encoding_error" in failures(blobs(60, 5)[:2], **params)

@@ -4,13 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import svdvals
 from scipy.sparse import issparse
 
 from ...circuits.preparation.feature_map import MappedEncoder
 from ...estimators.quantum_rows import is_circuit
 from ...maths.states.encoding import Encoder
 from ...maths.states.given import GivenStates
-from ...maths.states.scaling import LONGEST_STEREOGRAPHIC, STANDARD_LENGTH
+from ...maths.states.scaling import (
+    COMPRESSION_KNEE,
+    LONGEST_STEREOGRAPHIC,
+    STANDARD_LENGTH,
+    WHITENING_RIDGE,
+)
 from .trial import Finding, Trial, at_most
 
 # Lengths outside 1e±100 are brought in before they are squared, so they do not come back.
@@ -39,31 +45,56 @@ def _inverse_gap(trial: Trial, encoder: Encoder, x: np.ndarray, states: np.ndarr
     return max(misses.max(initial=0), np.abs(np.square(states).sum(axis=1) - 1).max(initial=0))
 
 
+def _standardised(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    centred = rows - weights @ rows
+    return centred / np.sqrt(weights @ np.square(centred))
+
+
+def _variances(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """The `count` largest principal variances. Unlike the directions, ties leave them unique."""
+    found = np.square(svdvals((rows - weights @ rows) * np.sqrt(weights)[:, None]))
+    return np.pad(found, (0, count))[:count]
+
+
+def _unscaled_gap(trial: Trial, raw: np.ndarray, x: np.ndarray) -> float:
+    wanted, weights = raw * np.asarray(trial.exact.rescale, float), trial.shares.mean(axis=1)
+    if count := trial.exact.n_components:
+        size = max(np.abs(wanted).max(), np.finfo(float).tiny)
+        gaps = _variances(x / size, weights, count) - _variances(wanted / size, weights, count)
+        return float(np.abs(gaps).max())
+    usual = np.abs(wanted) < _EXTREME
+    return float((np.abs(x[usual] - wanted[usual]) / (1 + np.abs(wanted[usual]))).max(initial=0))
+
+
 def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.ndarray) -> float:
-    """How far the scaled training rows are from what `standardize` and `rescale` promise."""
-    exact, weights = trial.exact, trial.shares.mean(axis=1)
-    rescale = np.asarray(exact.rescale, dtype=float)
+    """How far the scaled training rows are from what the scaling's parameters promise."""
+    weights, count = trial.shares.mean(axis=1), trial.exact.n_components
+    if x.shape[1] != (count or raw.shape[1]):
+        return np.inf
     if not standardize:
-        if exact.n_components:
-            return 0.0
-        usual = np.abs(wanted := raw * rescale) < _EXTREME
-        misses = np.abs(x[usual] - wanted[usual]) / (1 + np.abs(wanted[usual]))
-        return float(misses.max(initial=0))
-    x = x / (np.sqrt(np.square(rescale).mean()) if exact.n_components else rescale)
+        return _unscaled_gap(trial, raw, x)
+    rescale = np.broadcast_to(np.asarray(trial.exact.rescale, float), raw.shape[1])
+    typical = np.sqrt(np.square(rescale).mean())
+    x = x / (STANDARD_LENGTH * (typical if count else rescale))
     raw = raw / np.maximum(np.abs(raw).max(axis=0), np.finfo(float).tiny)
     if not (varies := np.ptp(raw, axis=0) > 4 * np.finfo(float).eps).any():
         return float(np.abs(x).max())
-    centred = raw[:, varies] - weights @ raw[:, varies]
-    spreads = np.sqrt(weights @ np.square(centred))
-    gaps = [
-        np.abs(weights @ x).max(),
-        abs(np.sqrt(weights @ np.square(x).sum(axis=1)) - STANDARD_LENGTH),
-    ]
-    if standardize in ("auto", True) and not exact.n_components:
-        wanted = STANDARD_LENGTH * centred / (spreads * np.sqrt(varies.sum()))
-        gaps.append(np.abs(x[:, varies] - wanted).max())
+    wanted = _standardised(raw[:, varies], weights)
+    if standardize == "compress":
+        wanted = _standardised(np.arcsinh(wanted / COMPRESSION_KNEE), weights)
+    if count or standardize == "whiten":
+        factors = rescale[varies] / typical if count else 1
+        variances = _variances(wanted * factors, weights, x.shape[1])
+        if standardize == "whiten":
+            variances /= variances + WHITENING_RIDGE
+        gaps = np.append(
+            _variances(x, weights, x.shape[1]) - variances / variances.sum(), weights @ x
+        )
+    else:
+        gaps = x[:, varies] - wanted / np.sqrt(varies.sum())
     # Centring a feature that hardly varies loses as many digits as it is larger than its spread.
-    return float(max(gaps) * min(1, 1e3 * spreads.min()))
+    spreads = np.sqrt(weights @ np.square(raw[:, varies] - weights @ raw[:, varies]))
+    return float(np.abs(gaps).max() * min(1, 1e3 * spreads.min()))
 
 
 def _given_gap(rows: Any, states: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from ...circuits.silent import silent_runner
 from ...estimators.simulated import AerHelstromClassifier
 from ...maths.measurements.kinds import KINDS
 from ...maths.memory import memory_limit
+from .rounding import exact_conditioning
 from .trial import TOLERANCE, Finding, Trial, at_most, take_rows
 from .watching import with_runner
 
@@ -73,4 +74,9 @@ def joint_probability_difference(trial: Trial) -> Finding | None:
     # The rows' own chances are used, so that a fault in a large batch shows too.
     own = not trial.on_sampler and trial.model.execution != "joint"
     apart = joint.chances if own else joint.model.vote_probabilities(X, execution="auto")
-    return at_most(whole - apart, TOLERANCE + 2 * _lost_trace(joint.program))
+    gaps = np.abs(whole - apart).max(axis=1)
+    allowed = np.full(len(gaps), TOLERANCE + 2 * _lost_trace(joint.program))
+    # A measurement in factors is multiplied out for the joint circuit, with rounding of its own.
+    if isinstance(joint.model._model.runner, MatrixRunner) and (gaps > allowed).any():
+        allowed += exact_conditioning(trial, joint.rows).allowance
+    return at_most(gaps, allowed)

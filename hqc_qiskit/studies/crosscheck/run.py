@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from ...estimators.placement import for_host
 from ...estimators.simulated import AerHelstromClassifier
 from ...estimators.validation import draw_seed
 from ...progress import shown, step
@@ -106,7 +107,7 @@ def cross_check(
         X_test, y_test = X, y
     rng = np.random.default_rng([draw_seed(last.random_state), 2])
     with shown(last.verbose), Watched(model := clone(last).fit(X, y)) as watched:
-        trial = Trial(model, exact.fit(X, y), X, np.ravel(y), X_test, watched, rng)
+        trial = Trial(model, exact.fit(X, y), X, np.ravel(for_host(y)), X_test, watched, rng)
         n_rows = len(trial.exact_proba)
         truth = None if y_test is None else class_indices(exact.classes_, y_test, n_rows)
         return _report(trial, truth)

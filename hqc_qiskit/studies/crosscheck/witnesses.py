@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from ...estimators.exact import HelstromClassifier
 from ...estimators.validation import check_training_set
+from ...maths.measurements.margin import lead_wanted
 from ...maths.measurements.margin_solver import margin_ridge
 from ...maths.memory import memory_limit
 from .formulas import DEFINITIONS, margin_residual
@@ -124,10 +125,11 @@ def _by_optimality(trial: Trial) -> Finding:
     space = exact_space(trial, mixed=trial.states.ndim == 3)
     exact, priors = trial.exact, _priors(trial)
     targets, proba = trial.shares * priors, trial.training_proba
-    slopes = targets.sum(axis=1, keepdims=True) * softmax(proba / exact.margin, axis=1) - targets
+    margin = lead_wanted(exact.margin, trial.n_classes)
+    slopes = targets.sum(axis=1, keepdims=True) * softmax(proba / margin, axis=1) - targets
     labelled = check_training_set(clone(exact), trial.X, trial.y, encoding=exact.encoding)
     _, merged = labelled.data.merged()
-    ridge, effects = margin_ridge(merged * priors, exact.margin), exact._model.measurement.effects()
+    ridge, effects = margin_ridge(merged * priors, margin), exact._model.measurement.effects()
     gaps = [margin_residual(effects, space.mixtures(trial.states, slopes), ridge)]
     rows = trial.rng.permutation(len(proba))[:_MOST_ROWS]
     leads, even = effects - np.eye(space.size) / len(priors), 1 / len(priors)
@@ -144,5 +146,7 @@ def _by_optimality(trial: Trial) -> Finding:
 
 def formula_error(trial: Trial) -> Finding:
     """The success, the bound and many rows' probabilities, or the margin's optimality."""
+    if trial.exact.measurement not in ("auto", trial.exact.measurement_):
+        return at_most(np.inf)
     check = _by_definition if trial.exact.measurement_ in DEFINITIONS else _by_optimality
     return check(_affordable(trial))
