@@ -11,11 +11,14 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from hqc_qiskit import (
+    AerHelstromClassifier,
     HelstromClassifier,
     HelstromClassifierCV,
     QuantumNearestMeanClassifier,
+    cross_check,
     load_model,
     save_model,
+    shot_sweep,
 )
 from hqc_qiskit.maths import linalg, memory
 from hqc_qiskit.maths.bases import pivoting
@@ -170,4 +173,16 @@ def test_the_memory_limit_is_the_devices(send, monkeypatch):
 def test_the_other_estimators_fetch_their_rows(send, model):
     X, y, rows = blobs(30, 2)
     expected = clone(model).fit(X, y).predict(rows)
-    assert_array_equal(to_host(clone(model).fit(send(X), y).predict(send(rows))), expected)
+    assert_array_equal(
+        to_host(clone(model).fit(send(X), send(y), send(y + 0.0) ** 0).predict(send(rows))),
+        expected,
+    )
+
+
+def test_studies_and_priors_fetch_their_arrays(send):
+    X, y, _ = blobs(30, 2)
+    data = [send(X), send(y)]
+    assert cross_check(AerHelstromClassifier(random_state=0), *data).passed
+    assert len(shot_sweep(HelstromClassifier(), *data, *data, shots=[1], repeats=2)) == 2
+    model = HelstromClassifier(priors=send([0.3, 0.7])).fit(*data)
+    assert_allclose(to_host(model.priors_), [0.3, 0.7])

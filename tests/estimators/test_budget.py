@@ -109,3 +109,15 @@ def test_the_default_margin_gives_up_none_of_many_classes():
         hq.HelstromClassifier(measurement="margin").fit(X[::2], y[::2]).score(X[1::2], y[1::2])
         > 0.9
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_budget_gives_up_no_class(seed):
+    y = np.repeat(range(5), 30)
+    centres = 15 * np.exp(2j * np.pi * y / 5)
+    X = np.random.default_rng(0).normal(np.c_[centres.real, centres.imag])
+    model = simulated(max_gates=8, random_state=seed).fit(X, y)
+    assert model.resources().method == "budget"
+    assert model.score(X, y) > 0.95
+    exact = hq.HelstromClassifier().fit(X, y).success_probability_
+    assert model.success_probability_ - 0.2 > 0.85 * (exact - 0.2)

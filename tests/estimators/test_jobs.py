@@ -115,7 +115,7 @@ def test_all_parts_are_submitted_first_and_keep_their_rows(rows, shots, n_jobs):
 @pytest.mark.usefixtures("ten_rows_a_job")
 def test_a_seeded_simulator_does_not_repeat_its_shots_past_the_limit():
     circuit = estimator(SamplerV2(seed=1)).fit(X, Y)._model.runner.circuit
-    outcomes = circuit.outcomes(np.ones((30, 3)), 128, np.random.default_rng(0))
+    outcomes = circuit.all_outcomes(np.ones((30, 3)), 128, np.random.default_rng(0))
     assert len(np.unique(outcomes, axis=0)) == 30
 
 

@@ -9,7 +9,6 @@ from scipy.stats import unitary_group
 
 from hqc_qiskit.maths.measurements import newton, row_sample
 from hqc_qiskit.maths.measurements.margin_solver import (
-    SEARCH_TOLERANCE,
     margin_factors,
     margin_ridge,
 )
@@ -148,13 +147,6 @@ def test_many_blocks_of_rows_give_what_one_gives(monkeypatch):
     monkeypatch.setattr("hqc_qiskit.maths.measurements.row_states._CACHED_NUMBERS", 1)
     monkeypatch.setattr("hqc_qiskit.maths.measurements.row_states._FEWEST_BLOCK_ROWS", 7)
     assert_allclose(effects(rows, targets, 0.1), whole, rtol=0, atol=1e-9)
-
-
-@pytest.mark.parametrize("n_classes", [2, 5])
-def test_the_tolerance_for_searches_stays_close(n_classes):
-    rows, targets = problem(6, 500, 8, n_classes)
-    rough = effects(rows, targets, 0.1, tolerance=SEARCH_TOLERANCE)
-    assert 1e-9 < np.abs(rough - effects(rows, targets, 0.1)).max() < 0.02
 
 
 @pytest.mark.parametrize("kind", [float, complex])

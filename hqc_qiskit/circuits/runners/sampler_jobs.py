@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 
-from ...errors import SimulationError
 from ..devices.device import Device
 from ..devices.placement import Placed
 from . import sampler_options
@@ -51,13 +50,6 @@ class SamplerCircuit:
                 f"The sampler returned {returned:,} shots a row for {shots:,}.", stacklevel=2
             )
         return np.vstack([block[:, :returned] for block in joined])[np.argsort(order)]
-
-    def outcomes(self, values: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
-        """The bit strings of each row as integers, shape (rows, shots)."""
-        outcomes = self.all_outcomes(values, shots, rng)
-        if outcomes.shape[1] < shots:
-            raise SimulationError(f"The sampler did not return the {shots} shots asked of it.")
-        return outcomes[:, :shots]
 
     def calibrate(self) -> list[np.ndarray] | None:
         """Each read qubit's confusion matrix, from all 0 and all 1, if mitigation is wanted."""

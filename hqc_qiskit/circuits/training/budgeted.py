@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ...maths.centroids.ensemble import Ensemble, MatrixEnsemble, RowEnsemble, factor_of
+from ...maths.measurements.kinds import PRETTY_GOOD
 from ...maths.measurements.measurement import Goal
 from ...maths.states.products import register_qubits
 from ...progress import step
 from ..apparatus import Apparatus
-from ..budget import fit_to_centroids, fit_to_rows
+from ..budget import fit_keeping_leads, fit_to_centroids, fit_to_rows
 from ..budget.layers import Edges
 from ..budget.rows import STEPS
 from ..runners import Runner
@@ -55,7 +58,12 @@ def train_gates(
         vectors, targets = ensemble.coordinates, ensemble.weights * goal.priors
         return fit_to_rows(vectors, targets, goal.margin, *circuit, ensemble.owners, steps=steps)
     weighted = zip(goal.priors, ensemble.centroids, strict=True)
-    return fit_to_centroids([factor_of(prior * rho) for prior, rho in weighted], *circuit)
+    factors = [factor_of(prior * rho) for prior, rho in weighted]
+    if len(factors) == 2:
+        return fit_to_centroids(factors, *circuit)
+    effects = PRETTY_GOOD.fit(ensemble, goal).measurement.effects()
+    confusion = np.einsum("cij,kji->ck", ensemble.centroids, effects).real
+    return fit_keeping_leads(factors, confusion, *circuit)
 
 
 def _ensemble(task: Task, estimate: Estimate) -> Ensemble:

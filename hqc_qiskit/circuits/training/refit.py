@@ -69,8 +69,8 @@ def _counted(
         chances = np.maximum(_simulated(task, GateRunner(apparatus), inputs), 0)
         return rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True)) / shots
     circuit, n_strings = SamplerRunner(apparatus).circuit, len(apparatus.compiled.class_weights)
-    outcomes = circuit.outcomes(task.registers.preparation.angles(inputs), shots, rng)
-    frequencies = np.array([np.bincount(row, minlength=n_strings) for row in outcomes]) / shots
+    outcomes = circuit.all_outcomes(task.registers.preparation.angles(inputs), shots, rng)
+    frequencies = np.array([np.bincount(row, minlength=n_strings) / len(row) for row in outcomes])
     if (confusions := circuit.calibrate()) is None:
         return frequencies
     inverses = [inverse.T for inverse in reversed(inverse_confusions(confusions))]

@@ -27,6 +27,8 @@ PARAMETERS = (
 )
 # What a candidate has unless it says otherwise. Noise erases the exact circuits of real data.
 START: Params = {"measurement": "margin", "margin": 0.1, "max_gates": 12}
+# Ideal gates need no budget, so there the untuned classifier is a finalist too.
+UNLIMITED: Params = {"n_copies": 1, "measurement": "auto", "max_gates": None}
 # The components and copies to try. Scalings are compared on the first of them that fits, and a
 # size is left out if a smaller register holds all features.
 SIZES = ((15, 1), (7, 1), (3, 2), (31, 1), (7, 2), (3, 3), (3, 1), (1, 2), (1, 4), (1, 1))
@@ -125,7 +127,16 @@ class CircuitPlan(Plan):
         self.try_out(screen, first, results)
         if self.grid is None:
             self._climb(screen, results)
-        self._simulate_finalists(replace(search, trial=self._trials.simulate), results)
+        simulate = replace(search, trial=self._trials.simulate)
+        self._simulate_finalists(simulate, results)
+        if (
+            self.grid is None
+            and self._trials.device is None
+            and (plain := self.admitted([UNLIMITED]))
+        ):
+            results.finalists.append(len(results.candidates))
+            scores = simulate.run(plain, "Simulating a finalist")
+            results.add(plain, [self.count_qubits(UNLIMITED)], scores)
         return results
 
     def _climb(self, screen: Search, results: Results) -> None:

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from ...maths.centroids.training_set import TrainingSet
 from ...progress import shown
 from ..base import MeasuringClassifier
+from ..placement import for_host
 from ..recipe import Priors
 from ..snapshot import Snapshotting
 from ..validation import (
@@ -140,6 +141,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     ) -> Self:
         """Search, and fit the winner. Weights count in fits and scores, and `groups` go to `cv`."""
         self._forget_fit()
+        y, sample_weight, groups = for_host(y), for_host(sample_weight), for_host(groups)
         self._check_parameters(groups)
         encoding = given_encoding(self.param_grid)
         data, classes, present = check_training_set(

@@ -30,6 +30,8 @@ _MOST_WORK = 3e10
 _FINAL_ROWS, _FINAL_FOLDS = 10, 3
 # Without shots a small margin costs nothing, and most large sets liked about this one.
 _MARGIN, _OTHER_MARGINS = 0.02, (0.1, 0.004)
+# On 14 small real sets, anything from 0.2 to 0.4 gained about 0.012 over a fixed handicap.
+_HANDICAP_PER_FEATURE_A_ROW = 0.25
 
 
 def _margin(n_copies: int) -> Params:
@@ -87,6 +89,11 @@ class ExactPlan(Plan):
 
     def score(self, classes: Any) -> Score:
         return make_score(self.scoring, classes)
+
+    def handicap(self, params: Params) -> float:
+        """Learned scales are flattered the more, the fewer rows there are for each of them."""
+        least, (n_rows, n_features) = super().handicap(params), self.data.X.shape
+        return least and max(least, _HANDICAP_PER_FEATURE_A_ROW * n_features / n_rows)
 
     def run(self, search: Search, first: list[Params]) -> Results:
         results = Results()

@@ -12,11 +12,6 @@ from .row_states import row_states
 
 # This leaves probabilities within 1e-9 of the optimum's, and on real data within 1e-10.
 FIT_TOLERANCE = 1e-9
-# Within about 0.002, which is enough to rank candidates, in about half the time.
-SEARCH_TOLERANCE = 0.1
-
-# Below this the loss has corners, on which Newton's steps stall.
-LEAST_MARGIN = 1e-6
 
 # The ridge weighs as much as this many rows. From 1 to 4 real data hardly cares.
 _RIDGE_ROWS = 3
@@ -46,8 +41,6 @@ def margin_factors(
     targets: np.ndarray,
     margin: float,
     owners: np.ndarray | None = None,
-    *,
-    tolerance: float = FIT_TOLERANCE,
 ) -> list[Array]:
     """A factor F_c for each of K classes, whose effects E_c = F_c F_c† sum to a projector.
 
@@ -76,13 +69,13 @@ def margin_factors(
     coordinates = xp.astype(coordinates, dtype, copy=False)
     if n_rows < dimension:
         span, inside = thin_qr(coordinates.T)
-        factors = margin_factors(inside.T, targets, margin, owners, tolerance=tolerance)
+        factors = margin_factors(inside.T, targets, margin, owners)
         return [matmul(span, factor) for factor in factors]
 
     states = row_states(coordinates, np.arange(n_rows) if owners is None else owners, len(targets))
     ridge = margin_ridge(targets, margin)
     problem = MarginProblem(states, np.ascontiguousarray(targets.T) / targets.sum(), margin, ridge)
-    tolerance = max(tolerance, _GRADIENT_ROUNDING * np.sqrt(size) * (1 + 1 / margin) / ridge)
+    tolerance = max(FIT_TOLERANCE, _GRADIENT_ROUNDING * np.sqrt(size) * (1 + 1 / margin) / ridge)
     identity = identity_beside(coordinates, dimension)
     if n_classes == 2:
         return minimise(SoftHelstrom(problem, 0 * identity), tolerance).factors()

@@ -160,3 +160,16 @@ def test_bad_parameters(params, message):
 def test_groups_are_not_ignored():
     with pytest.raises(ValueError, match="groups need a splitter"):
         HelstromClassifierCV().fit(*blobs(20, 2)[:2], groups=np.arange(20))
+
+
+def test_learned_scales_do_not_win_by_having_seen_few_rows(pmlb):
+    X, y = pmlb("hepatitis")
+    for start in range(3):
+        rows = np.arange(len(y)) % 3 != start
+        assert np.ndim(HelstromClassifierCV().fit(X[rows], y[rows]).best_params_["rescale"]) == 0
+
+
+def test_the_untuned_classifier_is_a_finalist_on_ideal_gates():
+    results = HelstromClassifierCV(shots=64).fit(*blobs(40, 2)[:2]).cv_results_
+    assert results["params"][-1]["max_gates"] is None
+    assert results["finalist"][-1]

@@ -47,14 +47,17 @@ def test_the_default_search_beats_equal_scales_and_can_be_saved(tmp_path):
     np.testing.assert_array_equal(loaded.decision_function(X), search.decision_function(X))
 
 
-def test_learned_scales_are_docked():
-    X, y, _ = blobs(30, 2)
+@pytest.mark.parametrize(("n_rows", "docked"), [(80, 0.01), (25, 0.02)])
+def test_learned_scales_are_docked(n_rows, docked):
+    X, y, _ = blobs(n_rows, 2)
     default = HelstromClassifierCV().fit(X, y).cv_results_
     same = [{name: [value] for name, value in params.items()} for params in default["params"]]
     plain = HelstromClassifierCV(same).fit(X, y).cv_results_
     learned = np.array([np.ndim(rescale) for rescale in default["param_rescale"]])
     assert learned.sum() == 10
-    np.testing.assert_allclose(default["mean_test_score"], plain["mean_test_score"] - learned / 100)
+    np.testing.assert_allclose(
+        default["mean_test_score"], plain["mean_test_score"] - learned * docked
+    )
 
 
 @pytest.mark.parametrize(("n_classes", "budget", "copies"), [(2, 6, {1, 2, 3}), (3, 5, {1})])

@@ -1,0 +1,30 @@
+"""Models that release 0.2.0 saved, and its decision values, with seeded shots where it has any."""
+
+import json
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+import hqc_qiskit as hq
+
+FIXTURES = Path(__file__).parent / "format_2"
+ROWS = {
+    "plain": [[0.428, -0.336], [2.059, 1.716], [0.823, -2.865], [0.068, 0.889]],
+    "mixed": [[[0.7, 0.1j], [-0.1j, 0.3]], [[0.5, 0.4], [0.4, 0.5]]],
+}
+DEVICES = {
+    "noisy_copies": lambda: hq.Device(
+        hq.depolarizing_noise(0.01), noisy_stages=["training", "preparation"]
+    ),
+    "budget": lambda: hq.fake_backend("guadalupe"),
+}
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.hqc")), ids=lambda path: path.stem)
+def test_files_of_format_2_still_open(path, recwarn):
+    expected = json.loads((FIXTURES / "expected.json").read_text())[path.stem]
+    model = hq.load_model(path, device=DEVICES.get(path.stem, lambda: None)())
+    rows = ROWS.get(path.stem, ROWS["plain"])
+    assert_allclose(model.decision_function(rows), expected, atol=1e-9)
+    assert not [warning for warning in recwarn if "fitted" in str(warning.message)]
