@@ -13,6 +13,9 @@ from .row_states import row_states
 # This leaves probabilities within 1e-9 of the optimum's, and on real data within 1e-10.
 FIT_TOLERANCE = 1e-9
 
+# Below this the loss has corners, on which Newton's steps stall.
+LEAST_MARGIN = 1e-6
+
 # The ridge weighs as much as this many rows. From 1 to 4 real data hardly cares.
 _RIDGE_ROWS = 3
 # A few distinct rows may stand for thousands, and must not be outweighed by the ridge.
