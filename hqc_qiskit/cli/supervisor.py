@@ -24,12 +24,24 @@ _GRACE_SECONDS = 0.6
 _START_METHOD = "spawn" if os.name == "nt" else "fork"
 
 
+def _end_workers() -> None:
+    """A child waits for its own children at exit, and joblib's stay for five idle minutes."""
+    if multiprocessing.active_children():
+        from joblib.externals.loky import get_reusable_executor
+
+        # Unlike `shutdown`, this also removes the folder of shared arrays.
+        get_reusable_executor(reuse=True).terminate(kill_workers=True)
+
+
 def _child(command: Callable[[], int], watch: dict[str, Any]) -> None:
     # A terminal sends Ctrl-C to workers too. They inherit this, and so print no tracebacks.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(INTERRUPTED))
     watch["initializer"](*watch["initargs"])
-    sys.exit(command())
+    try:
+        sys.exit(command())
+    finally:
+        _end_workers()
 
 
 def _stop(child: BaseProcess) -> None:

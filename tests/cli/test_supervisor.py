@@ -85,3 +85,10 @@ def test_work_that_the_system_kills_is_told_in_one_line(start):
 
 def test_the_status_is_that_of_the_work(start):
     assert outcome(start("print('working'); return 1")) == (1, "")
+
+
+@pytest.mark.parametrize(("ending", "status"), [("return 0", 0), ("raise SystemExit(3)", 3)])
+def test_a_command_that_used_workers_ends_quietly(start, ending, status):
+    jobs = "from hqc_qiskit.studies.parallel import run_tasks as r; list(r(abs, [1, 2], n_jobs=2))"
+    process = start(f"print('working', flush=True); {jobs}; {ending}")
+    assert outcome(process) == (status, "")
