@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_limits
 
 import hqc_qiskit as hq
 from tests.oracle import blobs
@@ -48,7 +49,9 @@ def test_a_one_hot_column_in_a_pipeline():
 def test_sparse_rows_are_never_dense_all_at_once():
     X = scipy.sparse.random_array((100_000, 150), density=0.01, rng=0, format="csr")
     tracemalloc.start()
-    hq.HelstromClassifier().fit(X, np.arange(100_000) % 2).predict(X)
+    # Each thread holds blocks of its own, so the peak would depend on the machine.
+    with threadpool_limits(1):
+        hq.HelstromClassifier().fit(X, np.arange(100_000) % 2).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100_000 * 150 * 8 / 2

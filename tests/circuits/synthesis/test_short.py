@@ -126,7 +126,9 @@ def test_constant_answers_need_no_circuit(n_outcomes, null_shares, expected):
 )
 def test_noise_favours_no_class_on_unbalanced_data(features, n_copies, rows):
     problem = Problem(features, n_copies, rows)
-    assert np.ptp(np.bincount(problem.measurement.labels)) >= 1
+    vectors, labels = problem.measurement.vectors, problem.measurement.labels
+    ranks = [np.linalg.matrix_rank(vectors[:, labels == c], tol=1e-5) for c in range(len(rows))]
+    assert np.ptp(ranks) >= 1
     compiled = compile_short(problem)
     size = len(compiled.class_weights)
     strings = DensityMatrix(np.eye(size) / size).probabilities()
