@@ -10,7 +10,7 @@ import hqc_qiskit as hq
 from .common import best_time, peer_environment, ratio, seconds
 
 REQUIREMENTS = ["qiskit-machine-learning==0.9.1", "qiskit-aer"]
-ROWS, TEST_ROWS, SHOTS = 200, 100, 1024
+ROWS, TEST_ROWS, SHOTS = 160, 40, 1024
 # Each peer's title, and the circuits that it runs for a predicted row.
 PEERS = {
     "statevector": ("`QSVC`, statevector kernel", "-"),
