@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...maths.linalg import squared_moduli
 from ..synthesis.compiled import CompiledMeasurement
 from .fitting import METHOD, checked_vectors, descend
 from .layers import Edges, gate_layers, useful_gates
 from .network import Network, product
-from .outcomes import squared_moduli
 
 # Starts far apart race for a few steps, and the best goes on. More of them gained under 1%.
 _STARTS, _SPREAD = 4, 1.0

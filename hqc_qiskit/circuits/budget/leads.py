@@ -10,9 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from ...maths.linalg import eigh, lower_outer_sum
+from ...maths.linalg import eigh, lower_outer_sum, squared_moduli
 from .network import product
-from .outcomes import squared_moduli
 
 Leads = tuple[np.ndarray, Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]]
 

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...maths.linalg import squared_moduli
 from ..synthesis.compiled import CompiledMeasurement
 from .fitting import METHOD, checked_vectors, descend
 from .layers import Edges, gate_layers, useful_gates
 from .network import Network, product
-from .outcomes import squared_moduli
 
 # From 5 to 30, neither accuracy nor success changed much on real data.
 _PENALTY = 10.0

@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from ...maths.linalg import real_if_close
+from ...maths.linalg import real_if_close, squared_moduli
 from ...maths.memory import require_memory, row_blocks
 from ..synthesis.compiled import CompiledMeasurement
 from ..synthesis.verification import evolve
-
-
-def squared_moduli(amplitudes: np.ndarray) -> np.ndarray:
-    return (amplitudes * amplitudes.conj()).real
 
 
 def outcome_amplitudes(compiled: CompiledMeasurement, vectors: np.ndarray) -> np.ndarray:

@@ -70,9 +70,10 @@ class FeatureMap:
 
     def require_same_state(self, circuit: QuantumCircuit, row: np.ndarray) -> None:
         """Compare with Qiskit's own state for one row, which takes no gate apart."""
-        [state] = self.gates.states(self.angles(row[None]))
+        angles = self.angles(row[None])
+        [state] = self.gates.states(angles)
         # Rounding grows with the angles, which raw features can make huge.
-        allowed = SAME_STATE * (1 + 1e-3 * np.abs(self.angles(row[None])).sum())
+        allowed = SAME_STATE * (1 + 1e-3 * np.abs(angles).sum())
         if (gap := state_gap(state, Statevector(circuit.assign_parameters(row)).data)) > allowed:
             raise ValueError(
                 f"The feature map's state differs by {gap:.2g} from that of its gates: Qiskit only "
