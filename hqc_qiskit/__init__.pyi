@@ -11,7 +11,7 @@ from .estimators.nearest_mean import QuantumNearestMeanClassifier as QuantumNear
 from .estimators.samples import Samples as Samples
 from .estimators.simulated import AerHelstromClassifier as AerHelstromClassifier
 from .estimators.tuning.classifier import HelstromClassifierCV as HelstromClassifierCV
-from .estimators.tuning.leave_one_out import leave_one_out_decision as leave_one_out_decision
+from .estimators.tuning.trials import leave_one_out_decision as leave_one_out_decision
 from .maths.measurements.density import helstrom_bound as helstrom_bound
 from .maths.measurements.density import helstrom_measurement as helstrom_measurement
 from .maths.measurements.density import helstrom_observable as helstrom_observable

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..maths.arrays import Array, beside, namespace, on_host, zeros_beside
 from ..maths.bases.product import ProductBasis
 from ..maths.centroids.ensemble import Centroids, MatrixEnsemble, observable_of
+from ..maths.centroids.solvers import in_coordinates
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.linalg import row_dots, to_host
 from ..maths.measurements.bound import best_success
@@ -154,7 +155,7 @@ class MeasuringModel:
             return self.known_bound
         # The search for the best measurement of many classes runs on the host.
         centroids = self.centroids if len(self.priors) == 2 else host_copy(self.centroids)
-        return best_success(centroids.in_coordinates(), self.priors)
+        return best_success(in_coordinates(centroids), self.priors)
 
     def dense_centroids(self, basis: ProductBasis) -> MatrixEnsemble:
         require_dense(basis.size, 2 * len(self.priors))

@@ -31,7 +31,7 @@ class ExactClassifier(EncodedClassifier):
     def _solve(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> Solution:
         """Run the solver, and set `solver_`, `rank_` and `discarded_weight_`."""
         solution = recipe.solve(data, encoder)
-        self.solver_, self.rank_ = solution.solver, solution.ensemble.basis.size
+        self.solver_, self.rank_ = solution.solver, solution.rank
         discarded = self._for_all_classes(solution.discarded)
         # Files take the plain numbers, wherever the attribute lies.
         self.discarded_weight_, self._discarded = self._placed(discarded), discarded.tolist()
@@ -65,7 +65,8 @@ def measure_rows(measurement: Measurement, encoder: Encoding, X: Array) -> Array
         return stacked_rows([next(results) for _ in tracked("Measuring rows", blocks, n_rows)])
 
     # Factors are for few rows in many dimensions, where BLAS's own threads do better.
-    threads = isinstance(encoder, Encoder) and not isinstance(measurement.outcomes, Whitened)
+    in_factors = isinstance(measurement, Measurement) and isinstance(measurement.outcomes, Whitened)
+    threads = isinstance(encoder, Encoder) and not in_factors
     most = most_threads(blocks, measurement.width, X) if threads else 1
     return in_threads(measure, blocks, joined, most)
 
@@ -85,24 +86,30 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         Multiplies the rows, or each feature, after standardising.
     encoding : {"stereographic", "amplitude", "informative"}, default="stereographic"
         The map from a row to ψ.
-    standardize : "auto", bool, "whiten" or "compress", default="auto"
+    standardize : "auto", bool, "common", "whiten" or "compress", default="auto"
         True, which "auto" means for the three encodings above, centres the features, gives them
         equal variance, and brings the rows' root-mean-square length to ½. Every class weighs the
         same in this. The stereographic encoding then bends long rows to stay below 0.8. "whiten"
-        also decorrelates the features, and "compress" pulls in their long tails.
+        also decorrelates the features, and "compress" pulls in their long tails. "common" gives
+        all features one scale, and so keeps their relative sizes.
     n_components : int or None, default=None
         Keep only this many principal directions of the scaled features. 3, 7 or 15 of them fill
         two, three or four qubits a copy.
     priors : {"uniform", "empirical"}, array of shape (n_classes,) or dict, default="uniform"
         The weights p_c of the centroids, in the order of `classes_` or by label. Raise one to get
         more of that class. Only "empirical" lets `sample_weight` do that.
-    measurement : {"auto", "helstrom", "pretty-good", "margin"}, default="auto"
+    measurement : {"auto", "helstrom", "pretty-good", "margin", "ridge"}, default="auto"
         "auto" is the Helstrom measurement for two classes, and the pretty good one for more.
         "margin" is trained to be best for a majority of many shots, and is often more accurate.
+        "ridge" is kernel ridge regression: the most accurate without shots, but its probabilities
+        lie close to an even split.
     margin : float, default=0.1
         For measurement="margin": the lead in probability that each row should get. A smaller one
         fits the training rows more closely, and needs more shots. For K > 10 classes it is
         multiplied by 10/K.
+    alpha : float, default=0.001
+        For measurement="ridge": the weight of the ridge, where all rows together weigh 1. A smaller
+        one fits the training rows more closely.
     null_space : {"split", "positive"}, default="split"
         Share the null space of Λ evenly, or give it to `classes_[1]` as the paper does.
     solver : {"auto", "symmetric", "gram"}, default="auto"
@@ -153,6 +160,7 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         priors: Priors = "uniform",
         measurement: str = "auto",
         margin: float = 0.1,
+        alpha: float = 1e-3,
         null_space: str = "split",
         solver: str = "auto",
         max_rank: int | None = None,
@@ -167,6 +175,7 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         self.priors = priors
         self.measurement = measurement
         self.margin = margin
+        self.alpha = alpha
         self.null_space = null_space
         self.solver = solver
         self.max_rank = max_rank

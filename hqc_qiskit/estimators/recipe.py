@@ -49,6 +49,7 @@ class Recipe:
     priors: str | np.ndarray = "uniform"
     measurement: str = "auto"
     margin: float = 0.1
+    alpha: float = 1e-3
     null_space: str = "split"
     solver: str = "auto"
     max_rank: int | None = None
@@ -61,6 +62,13 @@ class Recipe:
         own["n_copies"] = int(own.get("n_copies", 1))
         own["priors"] = _in_class_order(for_host(own.get("priors", "uniform")), classes)
         return cls(**own)
+
+    @property
+    def learns_scaling(self) -> bool:
+        """Whether the encoder depends on the training rows, and so on their labels."""
+        is_plain = isinstance(self.encoding, str) and not is_precomputed(self.encoding)
+        standardizes = is_plain if self.standardize == "auto" else bool(self.standardize)
+        return standardizes or self.n_components is not None
 
     def fit_encoder(self, data: TrainingSet) -> Encoding:
         """Learn the scaling. Every class weighs the same in it, so that rare ones keep room."""
@@ -104,7 +112,7 @@ class Recipe:
         if not shares.any():
             raise ValueError("Every class that has rows of positive weight has the prior 0.")
         margin = lead_wanted(float(self.margin), len(present))
-        return Goal(shares / shares.sum(), self.null_space, margin)
+        return Goal(shares / shares.sum(), self.null_space, margin, float(self.alpha))
 
     def solver_for(self, n_classes: int) -> Solver:
         """Equal solvers give equal solutions on the same states, so these can be shared."""
@@ -113,8 +121,7 @@ class Recipe:
             if self.solver == "symmetric":
                 raise ValueError("max_rank needs solver='gram' or 'auto', not 'symmetric'.")
             seed = draw_seed(self.random_state)
-        keep_rows = self.kind(n_classes).needs_rows
-        return Solver(self.n_copies, self.solver, self.max_rank, seed, keep_rows)
+        return Solver(self.n_copies, self.solver, self.max_rank, seed, self.kind(n_classes).form)
 
     def solve(self, data: TrainingSet, encoder: Encoding) -> Solution:
         solver = self.solver_for(data.n_classes)

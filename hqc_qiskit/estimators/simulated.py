@@ -42,7 +42,9 @@ class AerHelstromClassifier(RunningClassifier):
 
     Parameters
     ----------
-    n_copies, rescale, encoding, standardize, n_components, priors, measurement, margin, null_space
+    n_copies, rescale, encoding, standardize, n_components, priors
+        As in `HelstromClassifier`.
+    measurement, margin, alpha, null_space
         As in `HelstromClassifier`. Each copy takes ⌈log₂(features + 1)⌉ qubits. A feature
         map, and rows that are circuits, run gate by gate on each register.
     shots : int or None, default=1024
@@ -111,6 +113,7 @@ class AerHelstromClassifier(RunningClassifier):
         priors: Priors = "uniform",
         measurement: str = "auto",
         margin: float = 0.1,
+        alpha: float = 1e-3,
         null_space: str = "split",
         shots: int | None = 1024,
         fit_shots: int | None = None,
@@ -130,6 +133,7 @@ class AerHelstromClassifier(RunningClassifier):
         self.priors = priors
         self.measurement = measurement
         self.margin = margin
+        self.alpha = alpha
         self.null_space = null_space
         self.shots = shots
         self.fit_shots = fit_shots

@@ -18,6 +18,7 @@ from ..maths.centroids.training_set import TrainingSet
 from ..maths.linalg import detached
 from ..maths.measurements.kinds import KINDS
 from ..maths.measurements.margin_solver import LEAST_MARGIN
+from ..maths.measurements.ridge import LEAST_ALPHA
 from ..maths.states.encoding import ENCODINGS
 from .placement import for_host, is_dispatched
 from .quantum_rows import PRECOMPUTED, as_states, count_levels, is_circuit, is_precomputed
@@ -56,8 +57,10 @@ RULES: dict[str, Rule] = {
         f"{one_of(*ENCODINGS, PRECOMPUTED)[1]} or a QuantumCircuit",
     ),
     "standardize": (
-        lambda v: isinstance(v, bool | np.bool_) or one_of("auto", "whiten", "compress")[0](v),
-        "'auto', True, False, 'whiten' or 'compress'",
+        lambda v: (
+            isinstance(v, bool | np.bool_) or one_of("auto", "common", "whiten", "compress")[0](v)
+        ),
+        "'auto', True, False, 'common', 'whiten' or 'compress'",
     ),
     "n_components": optional(COUNT),
     "priors": (
@@ -68,6 +71,10 @@ RULES: dict[str, Rule] = {
     "margin": (
         lambda v: _is_number(v) and LEAST_MARGIN <= v < math.inf,
         f"a number from {LEAST_MARGIN:g} up",
+    ),
+    "alpha": (
+        lambda v: _is_number(v) and LEAST_ALPHA <= v < math.inf,
+        f"a number from {LEAST_ALPHA:g} up",
     ),
     "null_space": one_of("split", "positive"),
     "solver": one_of("auto", "symmetric", "gram"),

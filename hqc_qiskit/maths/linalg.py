@@ -184,6 +184,19 @@ def positive_solver(matrix: Array) -> Callable[[Array], Array]:
     return lambda vector: half @ (vector @ half)
 
 
+def solve_shifted(matrix: Array, shift: float, sides: np.ndarray) -> np.ndarray:
+    """(`matrix` + `shift`)⁻¹ `sides`, on the host, for a real positive semidefinite matrix."""
+    if not on_host(matrix):
+        shifted = matrix + shift * identity_beside(matrix, matrix.shape[0])
+        return to_host(namespace(matrix).linalg.solve(shifted, beside(matrix, sides)))
+    shifted = np.array(matrix.T if matrix.flags.c_contiguous else matrix, order="F")
+    shifted.T.flat[:: len(matrix) + 1] += shift
+    _, solved, failed = lapack.dposv(shifted, sides, lower=1, overwrite_a=1)
+    if failed:
+        raise np.linalg.LinAlgError(f"A ridge of {shift:g} is below the kernel's rounding error.")
+    return solved
+
+
 def thin_qr(matrix: Array) -> tuple[Array, Array]:
     if on_host(matrix):
         return scipy.linalg.qr(matrix, mode="economic")

@@ -80,8 +80,13 @@ def measurement_within_budget(task: Task, estimate: Estimate, runner_type: type[
     budget = int(task.max_gates or 0)
     if task.n_classes == 1:
         return measurement_for(task, estimate, runner_type)
-    if not task.kind.needs_rows and (fit := _exact_fit(task, estimate, runner_type, budget)):
+    if task.kind.form != "rows" and (fit := _exact_fit(task, estimate, runner_type, budget)):
         return fit
+    if task.kind.form == "kernel":
+        raise ValueError(
+            f"The {task.kind.name} measurement takes more than max_gates={budget} two-qubit gates, "
+            "and has no shorter form. Use measurement='margin', which is trained for its gates."
+        )
     with step("Training the measurement's gates"):
         edges = task.registers.placer.coupling(budget_qubits(task.registers.width, task.n_classes))
         gates = train_gates(_ensemble(task, estimate), task.goal, budget, edges, task.seed)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
-from ...maths.centroids.ensemble import Ensemble, MatrixEnsemble, StateEnsemble
+from ...maths.centroids.ensemble import Ensemble, KernelEnsemble, MatrixEnsemble, StateEnsemble
 from ...maths.centroids.solvers import Solver
 from ..apparatus import Apparatus
 from ..runners import MatrixRunner, Runner
@@ -22,8 +22,13 @@ def ideal_states(task: Task, estimate: Estimate) -> StateEnsemble:
     return state_ensemble(task, parts, task.registers.symmetric_basis)
 
 
-def _ensemble(task: Task, estimate: Estimate, basis: SymmetricBasis | ProductBasis) -> Ensemble:
-    if task.kind.needs_rows:
+def _ensemble(
+    task: Task, estimate: Estimate, basis: SymmetricBasis | ProductBasis
+) -> Ensemble | KernelEnsemble:
+    if task.kind.form == "kernel":
+        states = ideal_states(task, estimate)
+        return Solver(basis.n_copies, form="kernel").solve(states.states, states.weights).ensemble
+    if task.kind.form == "rows":
         return replace(ideal_states(task, estimate), basis=basis).as_rows()
     ensemble = estimate.within(basis)
     if task.is_real and isinstance(basis, SymmetricBasis):
@@ -37,7 +42,7 @@ def measurement_for(task: Task, estimate: Estimate, runner_type: type[Runner]) -
     registers, centroids = task.registers, estimate.centroids
     all_pure = runner_type is MatrixRunner and not registers.has_noise_in("training", "preparation")
     if all_pure and not task.is_mixed and isinstance(centroids, StateEnsemble):
-        solver = Solver(registers.n_copies, keep_rows=task.kind.needs_rows)
+        solver = Solver(registers.n_copies, form=task.kind.form)
         _, ensemble, centroids, _ = solver.solve(centroids.states, centroids.weights)
     else:
         basis = SYNTHESES[task.synthesis].covers(registers.symmetric_basis)

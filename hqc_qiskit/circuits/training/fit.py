@@ -26,10 +26,12 @@ def _choose_runner(task: Task) -> type[Runner]:
 
 
 def _choose_centroids(task: Task) -> Callable[[Task], Estimate]:
-    if task.fit_shots is not None and task.kind.needs_rows and task.max_gates is None:
+    refits_table = task.kind.form == "rows" and task.max_gates is not None
+    if task.fit_shots is not None and task.kind.needs_rows and not refits_table:
         raise ValueError(
             f"Tomography gives only centroids, and the {task.kind.name} measurement needs every "
-            "row. Set max_gates, so that fit_shots refits its vote table, or leave fit_shots out."
+            "row. Leave fit_shots out, or set measurement='margin' and max_gates, so that "
+            "fit_shots refits the vote table."
         )
     if task.fit_shots is None or task.kind.needs_rows:
         return simulate_centroids

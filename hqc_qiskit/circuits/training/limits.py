@@ -71,6 +71,6 @@ def require_room(task: Task, runner: type[Runner]) -> None:
                 f"limit is {MOST_DIMENSIONS:,}. {_copies_that_fit(lambda n: _joinable(levels, n))} "
                 "Without a device, or with noisy_stages=[], any number does."
             )
-    else:
-        solver = Solver(registers.n_copies, keep_rows=task.kind.needs_rows)
+    elif task.kind.form != "kernel":
+        solver = Solver(registers.n_copies, form=task.kind.form)
         solver.choose(len(task.inputs), levels, task.n_classes)

@@ -84,7 +84,8 @@ class Estimate:
             return self.held_out(runner)
         measurement = runner.apparatus.measurement or runner.apparatus.on_qubits()
         assert isinstance(measurement.basis, SymmetricBasis | ProductBasis)
-        return measurement.success(self.within(measurement.basis), priors)
+        basis = measurement.basis
+        return measurement.within(basis).success(self.within(basis), priors)
 
 
 class Fit(NamedTuple):

@@ -11,6 +11,7 @@ from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.centroids.ensemble import Centroids, MatrixEnsemble, StateEnsemble
 from ...maths.inverse_root import DenseRoot, InverseRoot, ReflectedRoot, SpectralRoot
 from ...maths.measurements.measurement import Measurement
+from ...maths.measurements.ridge import KernelMeasurement
 from ...maths.measurements.whitened import WhitenedCoordinates, WhitenedOverlaps
 from ...maths.states.encoding import Encoding
 from ...maths.states.states import MixedStates, PureStates
@@ -71,7 +72,14 @@ def _import_root(entry: Fields) -> Any:
     return ReflectedRoot(entry["reflectors"], entry["panels"], _import_root(entry["middle"]))
 
 
-def export_measurement(measurement: Measurement) -> Entry:
+def export_measurement(measurement: Measurement | KernelMeasurement) -> Entry:
+    if isinstance(measurement, KernelMeasurement):
+        return {
+            "basis": export_basis(measurement.basis),
+            "centres": measurement.centres,
+            "coefficients": measurement.coefficients,
+            "intercepts": measurement.intercepts,
+        }
     entry = {
         "basis": export_basis(measurement.basis),
         "labels": measurement.labels,
@@ -94,8 +102,12 @@ def _import_outcomes(entry: Fields, basis: Basis) -> Any:
     return WhitenedOverlaps(basis, _import_root(entry["root"]), entry["states"], entry["lengths"])
 
 
-def import_measurement(entry: Fields) -> Measurement:
+def import_measurement(entry: Fields) -> Measurement | KernelMeasurement:
     basis = import_basis(entry["basis"])
+    if "centres" in entry:
+        return KernelMeasurement(
+            basis, entry["centres"], entry["coefficients"], entry["intercepts"]
+        )
     return Measurement(basis, _import_outcomes(entry, basis), entry["labels"], entry["null_shares"])
 
 

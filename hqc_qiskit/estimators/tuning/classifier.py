@@ -1,19 +1,20 @@
 """The classifier that tunes itself."""
 
-from dataclasses import replace
+import warnings
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags
 
 from ...maths.centroids.training_set import TrainingSet
 from ...progress import shown
 from ..base import MeasuringClassifier
 from ..placement import for_host
+from ..quantum_rows import PRECOMPUTED, is_precomputed
 from ..recipe import Priors
 from ..snapshot import Snapshotting
 from ..validation import (
@@ -24,17 +25,23 @@ from ..validation import (
     check_training_set,
     optional,
 )
-from .exact_plan import ExactPlan
-from .plan import Grid, Plan, given_encoding
-from .results import Results
-from .scoring import Scoring
-from .search import Search
-from .splits import Splitter
+from .folds import Pool
+from .scoring import Scoring, UsersScore
+from .search import Grid, Search
+from .trials import left_out_trial
 
 if TYPE_CHECKING:
     from ...circuits.devices.device import Device, Source
 
 _JOBS: Rule = (lambda v: isinstance(v, Integral) and v != 0, "a number of processes, or -1 for all")
+_DEFAULT_SHOTS = 1024
+
+
+def _look_like_states(data: TrainingSet) -> bool:
+    """Whether the rows could be real state vectors on qubits, as well as normalised features."""
+    rows, width = data.X[:100], data.X.shape[1]
+    has_unit_length = np.allclose(np.linalg.norm(rows.clip(-2, 2), axis=1), 1, atol=1e-4)
+    return width > 1 and not width & (width - 1) and has_unit_length and bool((rows < 0).any())
 
 
 class HelstromClassifierCV(ClassifierMixin, Snapshotting):
@@ -49,16 +56,21 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         Values to try for any parameters of `HelstromClassifier`, as in `GridSearchCV`. Those not
         named keep their defaults. With `device` or `shots` it may also name `max_gates`, and the
         defaults are `measurement="margin"` and `max_gates=12`. None tries scalings, copies and
-        measurements, and for circuits also components, margins and budgets of gates.
+        ridges, or for circuits scalings, components, copies, margins and budgets of gates.
     scoring : str, callable or None, default=None
         A scikit-learn scorer, which sees only `classes_` and the three prediction methods. None is
-        a balanced accuracy. For circuits it is the one expected with the shots. Without them, near
-        misses and near hits get partial credit, so that it reads lower than the real one.
+        an accuracy in which each class weighs as much as its prior. For circuits it is the one
+        expected with the shots. Without them, near misses and near hits get partial credit, so
+        that it reads lower than the real one.
     cv : int, splitter, iterable of splits or None, default=None
-        The folds, as in `GridSearchCV`. If one lacks a class, all are scored together. None is
-        leave-one-out where it has a shortcut, else five stratified folds, and three for circuits.
-    priors : {"uniform", "empirical"} or array of shape (n_classes,), default="uniform"
-        The priors of every candidate that names none.
+        The folds, as in `GridSearchCV`, but equal rows are never on both sides. If a fold lacks a
+        class, all are scored together. None is five stratified folds, and three for circuits, or
+        leave-one-out where no candidate learns a scaling.
+    encoding : str or QuantumCircuit, default="stereographic"
+        The encoding of every candidate that names none: a feature map, "precomputed" for rows that
+        are states, or one of those of `HelstromClassifier`.
+    priors : {"uniform", "empirical"}, array of shape (n_classes,) or dict, default="uniform"
+        The priors of every candidate that names none, and the classes' weights in the score.
     device : NoiseModel, BackendV2, SamplerV2, Device or None, default=None
         Tune for this device. Candidates are screened by its error rates, and the finalists run in
         Aer. A sampler gets no job from `fit`: the noise of its backend stands in for it.
@@ -68,8 +80,9 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     max_qubits : int or None, default=None
         Try only candidates whose circuits fit, with their ancillas.
     max_rows : int or None, default=1000
-        Search on a stratified sample of about this many rows. Without circuits, the default search
-        compares its finalists on ten times as many. The final fit takes all rows.
+        Search on a stratified sample of about this many distinct rows. Without circuits, the
+        default search starts on at most 600, and compares its finalists on three times `max_rows`.
+        The final fit takes all rows.
     n_jobs : int or None, default=None
         Processes for the search. -1 uses every core.
     verbose : bool, default=False
@@ -80,10 +93,11 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     best_estimator_ : HelstromClassifier or AerHelstromClassifier
         Fitted on all rows. It makes the predictions. For circuits it has `random_state=0`.
     best_params_ : dict
-        Its parameters, without the device and the shots. `AerHelstromClassifier` takes those of
-        every default search.
+        Its parameters, without the device, the shots, and the `max_rank` that very many rows get.
+        `AerHelstromClassifier` takes those of every default search.
     best_score_ : float
-        The winner's score. Being the best of many, it is no fair estimate for new rows.
+        The winner's score. Being the best of many, it is no fair estimate for new rows. It is
+        NaN if no row can be held out, as each is alone in its class.
     best_index_ : int
         The winner's place in `cv_results_`.
     cv_results_ : dict
@@ -93,7 +107,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         They rank first.
     cv_method_ : {"leave-one-out", "folds"}
     n_search_rows_ : int
-        The rows that the search used, before any final round.
+        The rows that the search used in its last round.
     classes_ : ndarray of shape (n_classes,)
 
     Examples
@@ -113,6 +127,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         *,
         scoring: Scoring = None,
         cv: Any = None,
+        encoding: Any = "stereographic",
         priors: Priors = "uniform",
         device: "Source | Device | None" = None,
         shots: int | None = None,
@@ -124,6 +139,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         self.param_grid = param_grid
         self.scoring = scoring
         self.cv = cv
+        self.encoding = encoding
         self.priors = priors
         self.device = device
         self.shots = shots
@@ -143,23 +159,30 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         self._forget_fit()
         y, sample_weight, groups = for_host(y), for_host(sample_weight), for_host(groups)
         self._check_parameters(groups)
-        encoding = given_encoding(self.param_grid)
+        reads_states = self._reads_states()
         data, classes, present = check_training_set(
-            self, X, y, sample_weight, encoding=encoding, keep_circuits=self._on_circuits
+            self,
+            X,
+            y,
+            sample_weight,
+            encoding=PRECOMPUTED if reads_states else None,
+            keep_circuits=self._on_circuits,
         )
-        if data.weights is not None and data.weights.min() == 1:
-            data = data._replace(weights=None)
-        splitter = self._splitter(data, X, np.asarray(y).ravel(), sample_weight, groups)
-        plan = self._plan(splitter)
-        score, first = plan.score(classes[present]), plan.start()
-        search = Search(splitter.rows, classes, present, None, score, self.n_jobs)
-        if not (splitter.allows_shortcut and all(plan.has_shortcut(p, search) for p in first)):
-            search = replace(search, splits=splitter.splits(plan.n_folds))
+        if not reads_states and _look_like_states(data):
+            warnings.warn(
+                "Every row of X has length 1, and is taken as features. If the rows are state "
+                "vectors, whose sign must not matter, set encoding='precomputed'.",
+                stacklevel=2,
+            )
+        y = np.asarray(y).ravel()
+        weights = None if sample_weight is None else np.broadcast_to(sample_weight, len(y))
+        pool = Pool.of(data, None if weights is None else np.flatnonzero(weights))
+        search = self._search(pool, classes, present, (X, y, groups), weights)
         with shown(self.verbose):
-            self._report(plan.run(search, first))
-            self.best_estimator_ = plan.estimator(self.best_params_).fit(X, y, sample_weight)
-        self.cv_method_ = "leave-one-out" if search.splits is None else "folds"
-        self.n_search_rows_, self.classes_ = len(search.data.X), classes
+            search.run()
+            self._report(search)
+            self.best_estimator_ = search.estimator(self.best_params_).fit(X, y, sample_weight)
+        self.classes_ = classes
         self._take_snapshot()
         return self
 
@@ -175,28 +198,47 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
     def _on_circuits(self) -> bool:
         return self.device is not None or self.shots is not None
 
-    def _splitter(
-        self, data: TrainingSet, X: Any, y: np.ndarray, sample_weight: Any, groups: Any
-    ) -> Splitter:
-        cv = None if self.cv is None else check_cv(self.cv, y, classifier=True)
-        weights = np.broadcast_to(1 if sample_weight is None else np.asarray(sample_weight), len(y))
-        return Splitter(data, self.max_rows, cv, (X, y, groups), np.flatnonzero(weights))
+    def _reads_states(self) -> bool:
+        points = ParameterGrid({} if self.param_grid is None else self.param_grid)
+        found = {is_precomputed(params.get("encoding", self.encoding)) for params in points}
+        if len(found) > 1:
+            raise ValueError(
+                "X holds either states or features, so param_grid must have "
+                "encoding='precomputed' for every candidate or for none."
+            )
+        return any(found)
 
-    def _plan(self, splitter: Splitter) -> Plan:
-        shared = splitter, self.param_grid, self.scoring, self.priors, self.max_qubits
-        if not self._on_circuits:
-            return ExactPlan(*shared)
+    def _search(
+        self,
+        pool: Pool,
+        classes: np.ndarray,
+        present: np.ndarray,
+        given: tuple[Any, np.ndarray, Any],
+        weights: np.ndarray | None,
+    ) -> Search:
+        shots = int(self.shots or _DEFAULT_SHOTS) if self._on_circuits else None
+        score = None
+        if self.scoring is not None:
+            score = UsersScore(self.scoring, classes[present], weights, shots)
+        limits = self.max_qubits, self.max_rows, self.n_jobs
+        wishes = self.param_grid, self.encoding, self.cv, self.priors, *limits
+        if shots is None:
+            return Search(pool, classes, present, given, score, *wishes)
         # This imports Qiskit, which the search without circuits does not need.
-        from .circuit_plan import DEFAULT_SHOTS, CircuitPlan
+        from .circuits import CircuitSearch
 
-        return CircuitPlan(*shared, self.device, int(self.shots or DEFAULT_SHOTS))
+        return CircuitSearch(pool, classes, present, given, score, *wishes, self.device, shots)
 
-    def _report(self, results: Results) -> None:
+    def _report(self, search: Search) -> None:
         """Set `cv_results_` and name the winner."""
-        if np.isnan(results.means).all():
+        first = search.rounds[0][1]
+        if first.can_score and np.isnan(search.means).all():
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every candidate.")
-        self.cv_results_, self.best_index_ = results.table(), results.order()[0]
-        self.best_params_, self.best_score_ = dict(results.leader), results.best_score
+        self.cv_results_, self.best_index_ = search.table(), search.order()[0]
+        self.best_params_ = dict(self.cv_results_["params"][self.best_index_])
+        self.best_score_ = float(search.means[self.best_index_])
+        self.cv_method_ = "leave-one-out" if first.trial is left_out_trial else "folds"
+        self.n_search_rows_ = len(search.rounds[-1][0].distinct)
 
     def _winner(self) -> MeasuringClassifier:
         self._check_fit()

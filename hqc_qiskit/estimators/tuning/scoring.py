@@ -1,97 +1,140 @@
-"""From held-out scores to one number per fold."""
+"""From the answers for held-out rows to one number."""
 
+import inspect
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
-from ...maths.centroids.training_set import TrainingSet
 from ...maths.measurements.leave_one_out import RESOLUTION
 from ...maths.statistics.shots import flip_probability
+from .folds import Fold
+from .trials import Answer
 
 Scoring = str | Callable[..., float] | None
-Score = Callable[[np.ndarray, TrainingSet], float]
 
 # A user's scorer is averaged over this many draws of the shots.
 _DRAWS = 8
 
 
-class HeldOutAnswers(ClassifierMixin, BaseEstimator):
-    """What a scorer sees in place of a classifier: it answers with the held-out values."""
+@dataclass(frozen=True)
+class HeldOut:
+    """The test rows of folds that are scored as one. Each class weighs as much as its prior."""
 
-    def __init__(self, scores: np.ndarray, classes: np.ndarray) -> None:
-        self.scores = scores
-        self.classes = classes
-        self.classes_ = classes
+    folds: list[Fold]
+    priors: np.ndarray
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self.classes[self.scores.argmax(axis=1)]
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.concatenate([fold.test.labels for fold in self.folds])
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return _chances(self.scores)
+    @cached_property
+    def shares(self) -> np.ndarray:
+        weights = np.concatenate([np.asarray(fold.test.weights) for fold in self.folds])
+        shares = weights * self.priors[self.labels] / np.bincount(self.labels, weights)[self.labels]
+        return shares / (shares.sum() or 1)
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        return self.scores[:, 1] - self.scores[:, 0] if len(self.classes) == 2 else self.scores
-
-
-def margin_score(scores: np.ndarray, rows: TrainingSet) -> float:
-    """A balanced accuracy with partial credit: the mean of Φ(margin / typical margin).
-
-    A row's margin is its own class's probability less the largest other one. Counting hits
-    instead lets a few rows near the boundary pick the winner.
-    """
-    own = rows.labels[:, None] == np.arange(rows.n_classes)
-    margins = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
-    weights = rows.balanced_weights()
-    typical = np.average(np.abs(margins), weights=weights)
-    return float(np.average(ndtr(margins / np.hypot(typical, RESOLUTION)), weights=weights))
+    @cached_property
+    def is_own(self) -> np.ndarray:
+        return self.labels[:, None] == np.arange(len(self.priors))
 
 
-def hit_score(scores: np.ndarray, rows: TrainingSet) -> float:
-    """The balanced accuracy."""
-    hits = scores.argmax(axis=1) == rows.labels
-    return float(np.average(hits, weights=rows.balanced_weights()))
+# (one answer for each fold, those folds) -> a score, the higher the better
+Score = Callable[[list[Answer], HeldOut], float]
 
 
-def make_score(scoring: Scoring, classes: np.ndarray) -> Score:
-    """The function that rates the held-out scores of some rows. Higher is better."""
-    if scoring is None:
-        return margin_score
-    if not (isinstance(scoring, str) or callable(scoring)):
-        raise ValueError(f"scoring must be one scorer's name, a callable or None, not {scoring!r}.")
-    return partial(_ask_scorer, get_scorer(scoring), classes)
-
-
-def _chances(scores: np.ndarray) -> np.ndarray:
-    proba = np.clip(scores + 1 / scores.shape[1], 0, 1)
+def _chances(leads: np.ndarray) -> np.ndarray:
+    proba = np.clip(leads + 1 / leads.shape[1], 0, 1)
     return proba / proba.sum(axis=1, keepdims=True)
 
 
-def expected_score(shots: int, scores: np.ndarray, rows: TrainingSet) -> float:
-    """The balanced accuracy that a majority of `shots` shots has on average."""
-    wrong = flip_probability(_chances(scores), shots, labels=rows.labels)
-    return 1 - float(np.average(wrong, weights=rows.balanced_weights()))
+def soft_accuracy(answers: list[Answer], rows: HeldOut) -> float:
+    """An accuracy with partial credit: the mean of Φ(gap / typical gap).
+
+    A row's gap is its own class's probability less the largest other one. Counting hits instead
+    lets a few rows near the boundary pick the winner.
+    """
+    values = np.concatenate([answer.values for answer in answers])
+    gaps = values[rows.is_own] - np.where(rows.is_own, -np.inf, values).max(axis=1)
+    return float(rows.shares @ ndtr(gaps / np.hypot(rows.shares @ np.abs(gaps), RESOLUTION)))
 
 
-def _sampled_score(score: Score, shots: int, scores: np.ndarray, rows: TrainingSet) -> float:
-    rng, chances = np.random.default_rng(0), _chances(scores)
-    draws = (rng.multinomial(shots, chances) / shots for _ in range(_DRAWS))
-    return float(np.mean([score(shares - 1 / rows.n_classes, rows) for shares in draws]))
+def expected_accuracy(shots: int, answers: list[Answer], rows: HeldOut) -> float:
+    """The accuracy that a majority of `shots` shots has on average."""
+    chances = _chances(np.concatenate([values * scale() for values, scale in answers]))
+    return 1 - float(rows.shares @ flip_probability(chances, shots, labels=rows.labels))
 
 
-def make_shot_score(scoring: Scoring, classes: np.ndarray, shots: int) -> Score:
-    """As `make_score`, for answers that come from `shots` shots a row."""
-    if scoring is None:
-        return partial(expected_score, shots)
-    return partial(_sampled_score, make_score(scoring, classes), shots)
+class HeldOutAnswers(ClassifierMixin, BaseEstimator):
+    """What a scorer sees in place of a classifier: it answers with the held-out values."""
+
+    def __init__(self, answers: list[Answer], classes: np.ndarray) -> None:
+        self.answers = answers
+        self.classes = classes
+        self.classes_ = classes
+
+    def _leads(self) -> np.ndarray:
+        return np.concatenate([values * scale() for values, scale in self.answers])
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes[np.concatenate([values.argmax(axis=1) for values, _ in self.answers])]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return _chances(self._leads())
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        leads = self._leads()
+        return leads[:, 1] - leads[:, 0] if len(self.classes) == 2 else leads
 
 
-def _ask_scorer(
-    scorer: Callable[..., float], classes: np.ndarray, scores: np.ndarray, rows: TrainingSet
-) -> float:
-    weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-    return float(scorer(HeldOutAnswers(scores, classes), rows.X, classes[rows.labels], **weights))
+def _takes_weights(scorer: Callable[..., float]) -> bool:
+    """Whether `GridSearchCV` would hand `sample_weight` to it."""
+    if get_config()["enable_metadata_routing"]:
+        calls = MethodMapping().add(caller="fit", callee="score")
+        router = MetadataRouter("HelstromClassifierCV").add(scorer=scorer, method_mapping=calls)
+        return bool(router.route_params(caller="fit", params={"sample_weight": 1}).scorer.score)
+    if hasattr(scorer, "get_metadata_routing"):
+        return "sample_weight" in get_routing_for_object(scorer).score.requests
+    return "sample_weight" in inspect.signature(scorer).parameters
+
+
+class UsersScore:
+    """A scikit-learn scorer, which gets the rows and the weights as the user gave them."""
+
+    def __init__(
+        self, scoring: Scoring, classes: np.ndarray, weights: np.ndarray | None, shots: int | None
+    ) -> None:
+        if not (isinstance(scoring, str) or callable(scoring)):
+            raise ValueError(
+                f"scoring must be one scorer's name, a callable or None, not {scoring!r}."
+            )
+        self._scorer, self._classes, self._shots = get_scorer(scoring), classes, shots
+        self._weights = weights if weights is not None and _takes_weights(self._scorer) else None
+
+    def _drawn(self, answer: Answer, rng: np.random.Generator) -> Answer:
+        counts = rng.multinomial(self._shots or 1, _chances(answer.values * answer.scale()))
+        return Answer(counts / self._shots - 1 / len(self._classes))
+
+    def __call__(self, answers: list[Answer], rows: HeldOut) -> float:
+        pool, members = rows.folds[0].pool, np.concatenate([f.test_rows for f in rows.folds])
+        X, y = pool.data.X[members], self._classes[pool.data.labels[members]]
+        weights = self._weights
+        given = {} if weights is None else {"sample_weight": weights[pool.origins[members]]}
+        draws = [
+            [
+                answer._replace(values=answer.values[fold.test_places])
+                for answer, fold in zip(answers, rows.folds, strict=True)
+            ]
+        ]
+        if self._shots:
+            rng = np.random.default_rng(0)
+            draws = [[self._drawn(answer, rng) for answer in draws[0]] for _ in range(_DRAWS)]
+        models = (HeldOutAnswers(draw, self._classes) for draw in draws)
+        return float(np.mean([self._scorer(model, X, y, **given) for model in models]))

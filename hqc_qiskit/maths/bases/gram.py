@@ -11,9 +11,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from ..arrays import Array, adjoint, conj, namespace, take_rows, zeros_beside
-from ..linalg import divide_by_adjoint, matmul
+from ..linalg import divide_by_adjoint, matmul, to_host
 from ..memory import row_blocks
 from .product import ProductBasis
 from .symmetric import SymmetricBasis
@@ -140,3 +141,11 @@ class GramBasis:
         powers, _ = larger.coordinates(self.pivots)
         rest = powers[1:] - np.outer(self._later_pivots.along**self.n_copies, powers[0])
         return np.column_stack([powers[0], divide_by_adjoint(rest.T, self.triangle.conj())])
+
+    def expansion(self, vectors: np.ndarray) -> np.ndarray:
+        """Real columns in this basis, as coefficients of the pivots' powers."""
+        if self.size == 1:
+            return vectors
+        later = solve_triangular(to_host(self.triangle), vectors[1:], lower=True, trans="T")
+        along = to_host(self._later_pivots.along) ** self.n_copies
+        return np.vstack([vectors[0] - along @ later, later])

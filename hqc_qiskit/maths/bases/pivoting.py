@@ -76,8 +76,8 @@ def factorise(
     *,
     rank_limit: int,
     sketch: np.random.Generator | None = None,
-) -> tuple[GramBasis, Array]:
-    """A basis of at most `rank_limit` vectors, and the coordinates of `states` in it.
+) -> tuple[GramBasis, Array, np.ndarray]:
+    """A basis of at most `rank_limit` of the `states`, their coordinates, and the pivots' rows.
 
     Pivots are taken in blocks, so a large Gram matrix of low rank is never formed. With `sketch`
     the rank is expected to run out first, and small random blocks spend it where the weight is.
@@ -101,10 +101,8 @@ def factorise(
                     factor[:first, 1:] = lower[:first, :]
                 if first + 1 < n_rows:
                     factor[first + 1 :, 1:] = lower[first:, :]
-                return GramBasis(
-                    take_rows(states, np.append(first, others)), lower, n_copies
-                ), factor
-
+                order = np.append(first, others)
+                return GramBasis(take_rows(states, order), lower, n_copies), factor, order
         while (rank := len(pivots)) < rank_limit and (worst := residual.max()) > tolerance:
             count = (
                 min(_RANDOM_BLOCK, rank_limit - rank)
@@ -132,4 +130,4 @@ def factorise(
 
     rank, order = len(pivots), np.array(pivots)
     triangle = take_rows(factor[:, 1:rank], order[1:]) if rank > 1 else factor[:0, :0]
-    return GramBasis(take_rows(states, order), triangle, n_copies), factor[:, :rank]
+    return GramBasis(take_rows(states, order), triangle, n_copies), factor[:, :rank], order

@@ -1,12 +1,15 @@
 """Class centroids, in three forms. Each knows the basis of its coordinates."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, adjoint, beside, namespace, stacked_rows, take_rows, zeros_beside
 from ..bases.basis import Basis, for_mixed_states, true_coordinates
+from ..bases.gram import GramBasis
 from ..bases.product import ProductBasis
+from ..bases.symmetric import SymmetricBasis
 from ..linalg import (
     eigh,
     lower_outer_sum,
@@ -75,9 +78,6 @@ class MatrixEnsemble:
             change = basis.embedding(self.basis).conj().T
         changed = [matmul(matmul(change, rho), change.conj().T) for rho in self.centroids]
         return MatrixEnsemble(basis, np.array(changed))
-
-    def in_coordinates(self) -> "MatrixEnsemble":
-        return self
 
 
 @dataclass(frozen=True)
@@ -149,6 +149,32 @@ class RowEnsemble:
 Ensemble = MatrixEnsemble | RowEnsemble
 
 
+class KernelFactor(NamedTuple):
+    """Each row's `features`, whose dot products are the kernel, in a basis of the rows `pivots`."""
+
+    basis: GramBasis
+    features: Array
+    pivots: np.ndarray
+
+
+@dataclass(frozen=True)
+class KernelEnsemble:
+    """Weighted rows without coordinates, for a measurement that needs only tr(ρσ)^n.
+
+    `rows` are one register's vectors or density matrices.
+    """
+
+    basis: SymmetricBasis | ProductBasis
+    rows: Array
+    weights: np.ndarray
+    factor: KernelFactor | None = None
+
+    @property
+    def array(self) -> Array:
+        """One of its arrays, which shows where it lies."""
+        return self.rows
+
+
 @dataclass(frozen=True)
 class StateEnsemble:
     """Centroids as single registers' states and their weights, which is small at any size.
@@ -182,11 +208,6 @@ class StateEnsemble:
             return RowEnsemble(self.basis, coordinates, self.weights, owners)
         coordinates = true_coordinates(self.basis, self.states.vectors)
         return RowEnsemble(self.basis, coordinates, self.weights)
-
-    def in_coordinates(self) -> Ensemble:
-        """Rows or matrices in `basis`, whichever is smaller."""
-        few = not isinstance(self.states, MixedStates) and len(self.states) <= 2 * self.basis.size
-        return self.as_rows() if few else self.within(self.basis)
 
 
 # What a fitted model keeps, to build dense centroids and the bound on request.

@@ -5,20 +5,29 @@ For pure states neither the symmetric nor the Gram solver builds (d + 1)^n numbe
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, is_complex, take_rows
+from ..bases.gram import GramBasis
 from ..bases.pivoting import factorise
 from ..bases.product import ProductBasis
 from ..bases.symmetric import SymmetricBasis, symmetric_dimension
 from ..linalg import squared_lengths, to_host
 from ..memory import format_count, memory_limit, require_memory
-from ..states.states import MixedStates, PureStates, States
+from ..states.states import MixedStates, PureStates, States, real_vectors
 from .averaging import SortedRows, average
-from .ensemble import Centroids, Ensemble, MatrixEnsemble, RowEnsemble, StateEnsemble
+from .ensemble import (
+    Centroids,
+    Ensemble,
+    KernelEnsemble,
+    KernelFactor,
+    MatrixEnsemble,
+    RowEnsemble,
+    StateEnsemble,
+)
 from .training_set import TrainingSet
 
 # From here on a row can overlap every training state by less than rounding error. Only the Gram
@@ -31,11 +40,17 @@ _WORTH_KEEPING_ROWS = 64
 # The Gram solver pays for its pivoting, so the symmetric one is as fast at a dimension of this
 # factor times the rows, plus this many. `benchmarks/exact.py` checks the choice.
 _SYMMETRIC_FACTOR, _SYMMETRIC_HEAD_START = 1.1, 40
+# A kernel is factorised if it has this many rows for each of its dimensions, and many in all.
+_ROWS_PER_FEATURE, _MANY_ROWS = 4, 1000
 
 
 def _rows_are_fewer(n_rows: int, dimension: int, n_classes: int) -> bool:
     """Whether many classes are better left as rows than summed to a matrix each."""
     return n_classes > 2 and dimension >= _WORTH_KEEPING_ROWS and n_rows <= n_classes * dimension
+
+
+# What a kind of measurement is fitted to.
+Form = Literal["centroids", "rows", "kernel"]
 
 
 class Solution(NamedTuple):
@@ -45,14 +60,20 @@ class Solution(NamedTuple):
     """
 
     solver: str
-    ensemble: Ensemble
+    ensemble: Ensemble | KernelEnsemble
     centroids: Centroids
     discarded: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        if not isinstance(ensemble := self.ensemble, KernelEnsemble):
+            return ensemble.basis.size
+        return len(ensemble.factor.pivots if ensemble.factor else ensemble.weights)
 
 
 @dataclass(frozen=True)
 class Solver:
-    """How to solve. With `keep_rows` the ensemble is a `RowEnsemble`.
+    """How to solve. The `form` "rows" asks for a `RowEnsemble`, and "kernel" for a `KernelEnsemble`.
 
     `seed` draws the pivots where `max_rank` cuts the basis short.
     """
@@ -61,7 +82,7 @@ class Solver:
     name: str = "auto"
     max_rank: int | None = None
     seed: int = 0
-    keep_rows: bool = False
+    form: Form = "centroids"
 
     def choose(self, n_rows: int, levels: int, n_classes: int, like: Array = None) -> str:
         """The solver for so many distinct pure states, whose type and place are those of `like`.
@@ -74,7 +95,7 @@ class Solver:
         )
         dimension = symmetric_dimension(levels, self.n_copies)
         rank = min(n_rows, dimension, self.max_rank or dimension)
-        kept_rows = 3 * n_rows * dimension if self.keep_rows else 0
+        kept_rows = 3 * n_rows * dimension if self.form == "rows" else 0
         matrices = (4 * n_classes - 1) * dimension**2
         if _rows_are_fewer(n_rows, dimension, n_classes):
             matrices = 3 * n_rows * dimension + 5 * dimension**2
@@ -112,13 +133,13 @@ class Solver:
         like, n_rows, threads = data.X, len(data.labels), levels is not None
         if not levels and isinstance(first := encode(take_rows(like, np.arange(1))), PureStates):
             like, levels = first.vectors, first.vectors.shape[1]
-        if levels:
+        if levels and self.form != "kernel":
             dimension = symmetric_dimension(levels, self.n_copies)
             if dimension > _WORTH_MERGING or self.name == "gram":
                 enough = math.isqrt(memory_limit(like) // 32) + 1
                 n_rows = data.count_distinct(min(dimension, enough))
             name = self.choose(n_rows, levels, data.n_classes, like)
-            as_rows = self.keep_rows or _rows_are_fewer(n_rows, dimension, data.n_classes)
+            as_rows = self.form == "rows" or _rows_are_fewer(n_rows, dimension, data.n_classes)
             if name == "symmetric" and not as_rows:
                 return _stream(data, encode, SymmetricBasis(levels, self.n_copies), threads)
         rows, weights = data.merged()
@@ -127,6 +148,8 @@ class Solver:
     def solve(self, states: States, weights: np.ndarray) -> Solution:
         """Solve for distinct states, with each one's share of each class."""
         nothing = np.zeros(weights.shape[1])
+        if self.form == "kernel":
+            return self._kernel(states, weights)
         if isinstance(states, MixedStates):
             name, centroids = "product", self._product(states, weights)
         else:
@@ -140,7 +163,7 @@ class Solver:
                 return Solution(name, centroids.as_rows(), centroids, nothing)
         matrices = centroids.within(centroids.basis)
         return Solution(
-            name, centroids.as_rows() if self.keep_rows else matrices, matrices, nothing
+            name, centroids.as_rows() if self.form == "rows" else matrices, matrices, nothing
         )
 
     def _product(self, states: MixedStates, weights: np.ndarray) -> StateEnsemble:
@@ -155,20 +178,75 @@ class Solver:
         )
         return StateEnsemble(basis, states, weights)
 
-    def _gram(self, states: PureStates, weights: np.ndarray) -> Solution:
-        vectors = states.vectors
-        full_rank = min(len(states), symmetric_dimension(vectors.shape[1], self.n_copies))
+    def _factorise(
+        self, vectors: Array, weights: np.ndarray, power: int, dimension: int
+    ) -> tuple[GramBasis, Array, np.ndarray, np.ndarray]:
+        """What `factorise` gives within `max_rank`, and each class's weight that it leaves out."""
+        full_rank = min(len(weights), dimension)
         rank = min(full_rank, self.max_rank or full_rank)
         sketch = np.random.default_rng(self.seed) if rank < full_rank else None
-        basis, coordinates = factorise(
-            vectors, weights.sum(axis=1), self.n_copies, rank_limit=rank, sketch=sketch
+        basis, coordinates, pivots = factorise(
+            vectors, weights.sum(axis=1), power, rank_limit=rank, sketch=sketch
         )
         discarded = np.zeros(weights.shape[1])
         if sketch:
             outside = np.maximum(1 - to_host(squared_lengths(coordinates)), 0)
             discarded = np.einsum("i,ic->c", outside, weights)
+        return basis, coordinates, pivots, discarded
+
+    def _gram(self, states: PureStates, weights: np.ndarray) -> Solution:
+        vectors, n_copies = states.vectors, self.n_copies
+        dimension = symmetric_dimension(vectors.shape[1], n_copies)
+        basis, coordinates, _, discarded = self._factorise(vectors, weights, n_copies, dimension)
         ensemble = RowEnsemble(basis, coordinates, weights, states=vectors)
         return Solution("gram", ensemble, StateEnsemble(basis, states, weights), discarded)
+
+    def _kernel(self, states: States, weights: np.ndarray) -> Solution:
+        """The rows as they are, and their kernel in factors where that is smaller or asked for."""
+        n_rows, n_copies = len(weights), self.n_copies
+        if isinstance(states, MixedStates):
+            centroids, rows = self._product(states, weights), states.registers[0]
+        else:
+            rows = states.vectors
+            centroids = StateEnsemble(SymmetricBasis(rows.shape[1], n_copies), states, weights)
+        assert not isinstance(centroids.basis, GramBasis)
+        # The kernel of real states is the Gram matrix of twice the copies.
+        is_real = rows.ndim == 2 and not is_complex(rows)
+        dimension = (
+            symmetric_dimension(rows.shape[1], 2 * n_copies) if is_real else centroids.basis.size**2
+        )
+        rank = min(n_rows, dimension, self.max_rank or dimension)
+        is_narrow = rows.ndim == 2 and max(_ROWS_PER_FEATURE * dimension, _MANY_ROWS) <= n_rows
+        is_cut = rank < min(n_rows, dimension)
+        name = self.name if self.name != "auto" else "symmetric" if is_narrow else "gram"
+        in_factors = is_cut or name == "symmetric"
+        lifted_numbers = 0 if is_real or not in_factors else 3 * n_rows * rows.shape[1] ** 2
+        require_memory(
+            8
+            * (lifted_numbers + (3 * n_rows * rank + 5 * rank**2 if in_factors else 4 * n_rows**2)),
+            f"The kernel of {n_rows:,} rows, of rank {rank:,},",
+            "Set max_rank (for example max_rank=500) in HelstromClassifier for a low-rank "
+            "approximation, or use fewer copies.",
+            rows,
+        )
+        ensemble = KernelEnsemble(centroids.basis, rows, weights)
+        if not in_factors:
+            return Solution("gram", ensemble, centroids, np.zeros(weights.shape[1]))
+        lifted, power = (rows, 2 * n_copies) if is_real else (real_vectors(rows), n_copies)
+        *factor, discarded = self._factorise(lifted, weights, power, dimension)
+        ensemble = replace(ensemble, factor=KernelFactor(*factor))
+        return Solution("gram" if is_cut else name, ensemble, centroids, discarded)
+
+
+def in_coordinates(centroids: Centroids) -> Ensemble:
+    """The centroids as rows or matrices, in whichever form is smaller."""
+    if isinstance(centroids, MatrixEnsemble) or isinstance(centroids.states, MixedStates):
+        return centroids.within(centroids.basis)
+    if isinstance(centroids.basis, GramBasis):
+        return centroids.as_rows()
+    ensemble = Solver(centroids.basis.n_copies).solve(centroids.states, centroids.weights).ensemble
+    assert not isinstance(ensemble, KernelEnsemble)
+    return ensemble
 
 
 def _stream(

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import zeros_beside
-from ..centroids.ensemble import Ensemble
+from ..centroids.ensemble import Ensemble, KernelEnsemble
+from ..centroids.solvers import Form
 from ..states.products import register_qubits
 from .helstrom import fit_helstrom
-from .leave_one_out import Shortcut, helstrom_left_out, pretty_good_left_out
+from .leave_one_out import Shortcut, helstrom_left_out, pretty_good_left_out, ridge_left_out
 from .margin import fit_margin
 from .measurement import Discrimination, Goal, Measurement
 from .pretty_good import fit_pretty_good
+from .ridge import fit_ridge
 
 
 @dataclass(frozen=True)
@@ -26,17 +29,21 @@ class Kind:
     two_projectors : bool
         Whether it is a pair of projectors. It then takes two classes and no ancilla, and has a
         positive class that can be given the null space.
-    needs_rows : bool
-        Whether it is fitted to every row, in a `RowEnsemble`, and not to the centroids alone.
+    form : {"centroids", "rows", "kernel"}
+        What it is fitted to: the centroids alone, every row's coordinates, or the rows' overlaps.
     left_out : callable or None
         Its leave-one-out shortcut.
     """
 
     name: str
-    _fit: Callable[[Ensemble, Goal], Discrimination]
+    _fit: Callable[[Any, Goal], Discrimination]
     two_projectors: bool = False
-    needs_rows: bool = False
+    form: Form = "centroids"
     left_out: Shortcut | None = None
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.form != "centroids"
 
     def check(self, n_classes: int, null_space: str) -> None:
         """Refuse what this kind cannot do."""
@@ -50,7 +57,7 @@ class Kind:
                 f"The {self.name} measurement has no positive class: it needs null_space='split'."
             )
 
-    def fit(self, ensemble: Ensemble, goal: Goal) -> Discrimination:
+    def fit(self, ensemble: Ensemble | KernelEnsemble, goal: Goal) -> Discrimination:
         if len(goal.priors) > 1:
             return self._fit(ensemble, goal)
         # Sample weights have left one class, which every shot names.
@@ -67,9 +74,10 @@ class Kind:
 
 HELSTROM = Kind("helstrom", fit_helstrom, two_projectors=True, left_out=helstrom_left_out)
 PRETTY_GOOD = Kind("pretty-good", fit_pretty_good, left_out=pretty_good_left_out)
-MARGIN = Kind("margin", fit_margin, needs_rows=True)
+MARGIN = Kind("margin", fit_margin, form="rows")
+RIDGE = Kind("ridge", fit_ridge, form="kernel", left_out=ridge_left_out)
 
-KINDS = {kind.name: kind for kind in [HELSTROM, PRETTY_GOOD, MARGIN]}
+KINDS = {kind.name: kind for kind in [HELSTROM, PRETTY_GOOD, MARGIN, RIDGE]}
 
 
 def kind_of(measurement: str, n_classes: int) -> Kind:

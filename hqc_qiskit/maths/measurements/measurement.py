@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from ..linalg import matmul, squared_moduli
 from ..states.products import require_dense
 from ..states.states import MixedStates, States
 from .whitened import Whitened, whitened_columns
+
+if TYPE_CHECKING:
+    from .ridge import KernelMeasurement
 
 # The computed sign of a smaller eigenvalue is rounding noise. Both paths share this tolerance.
 NULL_TOLERANCE = 1e-14
@@ -160,6 +163,7 @@ class Goal(NamedTuple):
     priors: np.ndarray
     null_space: str = "split"
     margin: float = 0.1
+    alpha: float = 1e-3
 
 
 @dataclass(frozen=True)
@@ -169,7 +173,7 @@ class Discrimination:
     `find_success` is that chance, or a function for it, which is called when it is first needed.
     """
 
-    measurement: Measurement
+    measurement: "Measurement | KernelMeasurement"
     find_success: float | Callable[[], float]
     bound: float | None = None
 

@@ -114,6 +114,11 @@ def fit_encoder(
         return replace(encoder, mixing=directions.T * gains, gain=size.max() * ones[:n_components])
 
     spread = moments.deviation(encoder)
+    if standardize == "common" and varies.any():
+        relative = np.where(varies, size, 0) / size[varies].max()
+        typical = np.sqrt(np.mean(np.square(relative * spread)[varies]))
+        with np.errstate(divide="ignore", over="ignore"):
+            spread = np.where(varies, typical / relative, 1.0)
     if standardize == "compress":
         encoder = replace(encoder, knee=COMPRESSION_KNEE * spread)
         encoder = replace(encoder, offset=moments.mean(encoder))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, conj, is_complex, namespace
 from ..linalg import squared_lengths
 from ..memory import format_count, require_memory
 
@@ -73,3 +73,11 @@ def concatenated(blocks: list[States]) -> States:
     distinct = {id(parts[0]): parts for parts in zip(*mixed, strict=True)}
     joined = {key: np.concatenate(parts) for key, parts in distinct.items()}
     return MixedStates(tuple(joined[id(matrices)] for matrices in mixed[0]))
+
+
+def real_vectors(states: Array) -> Array:
+    """Real vectors whose dot products are the tr(ρσ) of these vectors or density matrices."""
+    xp = namespace(states)
+    matrices = states if states.ndim == 3 else states[:, :, None] * conj(states)[:, None, :]
+    flat = xp.reshape(matrices, (states.shape[0], -1))
+    return xp.real(flat) + xp.imag(flat) if is_complex(flat) else flat
