@@ -114,3 +114,21 @@ CASES = {
     "four classes, few rows": (blobs(8, 3, 4), 2, {"priors": "empirical"}),
     "pretty good for two": (blobs(40, 3), 1, {"measurement": "pretty-good"}),
 }
+
+
+def ridge_effects(matrices, y, alpha, priors=None, weights=None):
+    """The ridge measurement, from least squares on the entries of each row's density matrix."""
+    members = np.asarray(y)[:, None] == np.unique(y)
+    n_classes, side = members.shape[1], matrices.shape[1]
+    shares = members * (np.ones(len(y)) if weights is None else weights)[:, None]
+    priors = np.ones(n_classes) if priors is None else np.asarray(priors, float)
+    weights = shares / shares.sum(axis=0) @ priors / priors.sum()
+    features, targets = matrices.reshape(len(y), -1).conj(), members - 1 / n_classes
+    centred = features - weights @ features
+    normal = centred.conj().T * weights @ centred + alpha * np.eye(side**2)
+    slopes = np.linalg.solve(normal, centred.conj().T * weights @ targets)
+    intercepts = (weights @ (targets - features @ slopes)).real
+    observables = slopes.T.reshape(-1, side, side) + intercepts[:, None, None] * np.eye(side)
+    # States that no training row overlaps see the intercepts alone.
+    least = min(np.linalg.eigvalsh(observables).min(), intercepts.min())
+    return (np.eye(side) - observables / least) / n_classes

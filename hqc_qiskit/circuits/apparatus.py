@@ -7,6 +7,7 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 
 from ..maths.measurements.measurement import Measurement
+from ..maths.measurements.ridge import AnyMeasurement
 from ..maths.states.products import require_dense
 from ..progress import step
 from .devices.noise import declared_model
@@ -55,7 +56,7 @@ class Apparatus:
     """
 
     registers: Registers
-    measurement: Measurement | None
+    measurement: AnyMeasurement | None
     synthesis: str
     seed: int
     gates: CompiledMeasurement | None = None

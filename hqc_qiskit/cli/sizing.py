@@ -144,8 +144,9 @@ def plan_sizes(args: argparse.Namespace, shape: Shape, strength: float | None) -
     noise = _noise_of(args, strength)
     copies = args.copies or _short_circuits(args, shape, noise)
     # Whoever names a synthesis wants the exact circuit.
-    if noise.error and args.synthesis in (None, "auto"):
-        if args.max_gates is not None or kind_of(shape.measurement, shape.classes).needs_rows:
+    # The ridge measurement has no other.
+    if noise.error and args.synthesis in (None, "auto") and shape.measurement != "ridge":
+        if args.max_gates is not None or kind_of(shape.measurement, shape.classes).form == "rows":
             return _within_budget(args, shape, noise)
         if not args.copies:
             allowed = noise.allowed_gates / noise.routing

@@ -13,6 +13,7 @@ from ..maths.bases.product import ProductBasis
 from ..maths.centroids.solvers import Solution
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.measurement import Discrimination, Measurement, Projectors
+from ..maths.measurements.ridge import AnyMeasurement
 from ..maths.measurements.whitened import Whitened
 from ..maths.states.encoding import Encoder, Encoding
 from ..maths.states.products import require_dense
@@ -45,11 +46,11 @@ class ExactModel(MeasuringModel):
     discrimination: Discrimination
 
     @property
-    def measurement(self) -> Measurement:
+    def measurement(self) -> AnyMeasurement:
         return self.discrimination.measurement
 
 
-def measure_rows(measurement: Measurement, encoder: Encoding, X: Array) -> Array:
+def measure_rows(measurement: AnyMeasurement, encoder: Encoding, X: Array) -> Array:
     """Each raw row's class probabilities less 1/classes."""
     n_rows, n_copies = X.shape[0], measurement.basis.n_copies
     measurement = measurement.for_rows(n_rows)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..maths.bases.basis import Basis, coordinate_blocks, restore_scale
+from ..maths.centroids.ensemble import Ensemble
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.nearest import closeness, mixed_closeness
 from ..maths.states.encoding import Encoding
@@ -79,6 +80,7 @@ class QuantumNearestMeanClassifier(ExactClassifier):
 
     def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> NearestMeanModel:
         ensemble = self._solve(data, recipe, encoder).ensemble
+        assert isinstance(ensemble, Ensemble)
         factors = [ensemble.principal_factor(label) for label in range(data.n_classes)]
         return NearestMeanModel(encoder, ensemble.basis, factors)
 

@@ -20,6 +20,19 @@ def is_precomputed(encoding: Any) -> bool:
     return isinstance(encoding, str) and encoding == PRECOMPUTED
 
 
+def require_features(X: Any) -> None:
+    """Refuse rows that can only be states. NumPy would cast Qiskit's to real numbers."""
+    is_listed = isinstance(X, Sequence) or (getattr(X, "ndim", 0) == 1 and X.dtype == object)
+    row = next(iter(X), None) if is_listed else X
+    remedy = "For quantum states, set encoding='precomputed'."
+    if is_circuit(row) or hasattr(row, "purity"):
+        raise ValueError(f"X holds a {type(row).__name__}, which is no row of features. {remedy}")
+    if isinstance(row, np.ndarray) and row.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported. {remedy}")
+    if isinstance(row, np.ndarray) and row.ndim + is_listed == 3:
+        raise ValueError(f"Found array with dim 3, and features have two. {remedy}")
+
+
 def _state(row: Any, index: int) -> np.ndarray:
     if not is_circuit(row):
         try:

@@ -21,7 +21,14 @@ from ..maths.measurements.margin_solver import LEAST_MARGIN
 from ..maths.measurements.ridge import LEAST_ALPHA
 from ..maths.states.encoding import ENCODINGS
 from .placement import for_host, is_dispatched
-from .quantum_rows import PRECOMPUTED, as_states, count_levels, is_circuit, is_precomputed
+from .quantum_rows import (
+    PRECOMPUTED,
+    as_states,
+    count_levels,
+    is_circuit,
+    is_precomputed,
+    require_features,
+)
 from .sparse import SparseRows
 
 Rule = tuple[Callable[[Any], bool], str]
@@ -158,6 +165,7 @@ def check_rows(estimator: BaseEstimator, X: Any, *, keep_circuits: bool = False)
                 f"Row 0 has {levels} levels, but the training rows had {estimator.n_features_in_}."
             )
         return states
+    require_features(X)
     clean, unnamed = _is_clean(X), not hasattr(estimator, "feature_names_in_")
     if clean and unnamed and X.shape[1] == estimator.n_features_in_:
         return X
@@ -224,10 +232,7 @@ def check_training_set(
         rows, X = _device_rows(estimator, X)
     else:
         X = for_host(X)
-    if isinstance(X, np.ndarray) and X.dtype.kind == "c":
-        raise ValueError(
-            "Complex data not supported. For quantum states, set encoding='precomputed'."
-        )
+    require_features(X)
     plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
     if plain_labels and _is_clean(X) and y.shape == (len(X),):
         estimator.n_features_in_ = X.shape[1]

@@ -186,3 +186,16 @@ def test_studies_and_priors_fetch_their_arrays(send):
     assert len(shot_sweep(HelstromClassifier(), *data, *data, shots=[1], repeats=2)) == 2
     model = HelstromClassifier(priors=send([0.3, 0.7])).fit(*data)
     assert_allclose(to_host(model.priors_), [0.3, 0.7])
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"solver": "symmetric"}, {"max_rank": 9, "random_state": 0}]
+)
+def test_the_ridge_measurement(send, params):
+    X, y, rows = blobs(40, 2, 3)
+    model = HelstromClassifier(2, measurement="ridge", standardize="common", **params)
+    expected, there = clone(model).fit(X, y), send(rows)
+    model.fit(send(X), send(y))
+    assert_in_kind(model.predict_proba(there), there, expected.predict_proba(rows), 1e-8)
+    assert_in_kind(model.effects(), there, expected.effects(), 1e-8)
+    assert model.success_probability_ == pytest.approx(expected.success_probability_)

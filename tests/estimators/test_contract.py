@@ -38,6 +38,7 @@ models = pytest.mark.parametrize(
         HelstromClassifier(),
         HelstromClassifier(2, solver="gram"),
         HelstromClassifier(measurement="helstrom"),
+        HelstromClassifier(2, measurement="ridge"),
         QuantumNearestMeanClassifier(),
         AerHelstromClassifier(),
         AerHelstromClassifier(shots=None),

@@ -18,7 +18,7 @@ from hqc_qiskit.estimators.base import EncodedClassifier, MeasuringClassifier
 from hqc_qiskit.maths.bases.gram import GramBasis
 from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
 from hqc_qiskit.maths.centroids import tomography
-from hqc_qiskit.maths.measurements import margin_solver
+from hqc_qiskit.maths.measurements import margin_solver, ridge
 from hqc_qiskit.maths.measurements.kinds import Kind
 from hqc_qiskit.maths.measurements.measurement import Measurement
 from hqc_qiskit.maths.states import encoding, scaling
@@ -55,7 +55,7 @@ def swapped_table(compiled):
     return replace(compiled, class_weights=compiled.class_weights[:, ::-1])
 
 
-@pytest.mark.parametrize("standardize", [True, False, "whiten", "compress"])
+@pytest.mark.parametrize("standardize", [True, False, "common", "whiten", "compress"])
 def test_a_wrong_scale(spoil, standardize):
     spoil(recipe, "fit_encoder", lambda encoder: replace(encoder, gain=1.001 * encoder.gain))
     assert failures(standardize=standardize) == {"encoding_error"}
@@ -285,9 +285,15 @@ def test_a_parameter_that_is_ignored(spoil, asked, fitted):
     assert failures(blobs(60, 5)[:2], n_copies=1, **asked) & {"encoding_error", "formula_error"}
 
 
-@pytest.mark.parametrize("standardize", [True, False, "whiten", "compress"])
+@pytest.mark.parametrize("standardize", [True, False, "common", "whiten", "compress"])
 def test_the_least_principal_directions(spoil, standardize):
     params = {"n_components": 3, "standardize": standardize, "rescale": [1, 2, 0.5, 1, 1]}
     assert not failures(blobs(60, 5)[:2], **params)
     spoil(scaling._Moments, "axes", lambda axes: (axes[0][::-1], axes[1][:, ::-1]))
     assert "encoding_error" in failures(blobs(60, 5)[:2], **params)
+
+
+@pytest.mark.parametrize("name", ["largest_scale", "solve_shifted"])
+def test_a_wrong_ridge_measurement(spoil, name):
+    spoil(ridge, name, lambda value: np.abs(value) ** 1.001 * np.sign(value) - 1e-3)
+    assert "formula_error" in failures(measurement="ridge")

@@ -12,7 +12,7 @@ def test_each_score_has_its_cell_and_the_winner_is_framed():
     ax = Figure().subplots()
     display = TuningDisplay.from_estimator(search, ax=ax)
     assert display.n_copies == [1, 2, 4]
-    assert display.settings == ["rescale=0.5", "rescale≈5 per feature"]
+    assert display.settings == ["rescale=0.5", "rescale=1 to 7"]
     drawn = ax.images[0].get_array()
     assert drawn[[0, 0, 1], [2, 0, 1]].tolist() == search.cv_results_["mean_test_score"].tolist()
     assert drawn.count() == len(ax.texts) == 3
@@ -32,4 +32,4 @@ def test_finalists_have_rows_of_their_own():
     display = TuningDisplay.from_estimator(search.fit(*blobs(30, 2)[:2]), ax=Figure().subplots())
     assert display.settings[display.best[0]] == f"final: margin={search.best_params_['margin']}"
     assert display.scores[display.best] == search.best_score_
-    assert display.score_name == "Held-out balanced accuracy"
+    assert display.score_name == "Held-out accuracy, weighted by the priors"

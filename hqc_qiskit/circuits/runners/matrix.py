@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from qiskit.circuit.library import UnitaryGate
 
-from ...maths.measurements.measurement import Measurement
+from ...maths.measurements.ridge import AnyMeasurement
 from ..aer import Step
 from ..factors import require_qubits
 from ..registers import Registers, Stage
@@ -19,7 +19,7 @@ class MatrixRunner(AerRunner):
     """Needs no gates for the measurement, and so has no limit on the number of qubits."""
 
     @property
-    def _measurement(self) -> Measurement:
+    def _measurement(self) -> AnyMeasurement:
         assert self.apparatus.measurement is not None
         return self.apparatus.measurement
 

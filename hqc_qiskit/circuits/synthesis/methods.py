@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
-from ...maths.measurements.measurement import Measurement
+from ...maths.measurements.ridge import AnyMeasurement
 from ...maths.states.products import register_qubits
 from .compiled import CompiledMeasurement
 from .gates import Pair
@@ -29,12 +29,12 @@ class Synthesis(NamedTuple):
     covers: Callable[[SymmetricBasis], SymmetricBasis | ProductBasis]
     require: Callable[[SymmetricBasis], None]
     compile: Callable[
-        [Measurement, SymmetricBasis, int, Sequence[Pair] | None], CompiledMeasurement
+        [AnyMeasurement, SymmetricBasis, int, Sequence[Pair] | None], CompiledMeasurement
     ]
 
 
 def _short(
-    measurement: Measurement, basis: SymmetricBasis, seed: int, coupling: Sequence[Pair] | None
+    measurement: AnyMeasurement, basis: SymmetricBasis, seed: int, coupling: Sequence[Pair] | None
 ) -> CompiledMeasurement:
     require_short(basis)
     return synthesize_short(measurement.within(basis), seed=seed, coupling=coupling)
@@ -49,7 +49,7 @@ def _require_generic(basis: SymmetricBasis) -> None:
 
 
 def _generic(
-    measurement: Measurement, basis: SymmetricBasis, seed: int, coupling: Sequence[Pair] | None
+    measurement: AnyMeasurement, basis: SymmetricBasis, seed: int, coupling: Sequence[Pair] | None
 ) -> CompiledMeasurement:
     _require_generic(basis)
     return synthesize_generic(measurement.within(_all_qubits(basis)))

@@ -105,6 +105,7 @@ def _import_outcomes(entry: Fields, basis: Basis) -> Any:
 def import_measurement(entry: Fields) -> Measurement | KernelMeasurement:
     basis = import_basis(entry["basis"])
     if "centres" in entry:
+        assert not isinstance(basis, GramBasis)
         return KernelMeasurement(
             basis, entry["centres"], entry["coefficients"], entry["intercepts"]
         )

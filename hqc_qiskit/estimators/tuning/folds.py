@@ -104,7 +104,7 @@ class Pool:
     @property
     def alone(self) -> np.ndarray:
         """Whether each distinct row is the only one of some class."""
-        return self.weights[:, np.count_nonzero(self.weights, axis=0) == 1].any(axis=1)
+        return self.weights @ (np.count_nonzero(self.weights, axis=0) == 1) > 0
 
     def stratified(self, n_folds: int) -> Iterator[Split]:
         """Shuffled, stratified folds. A row that is alone in its class is never held out."""

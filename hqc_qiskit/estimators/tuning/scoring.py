@@ -120,7 +120,7 @@ class UsersScore:
 
     def _drawn(self, answer: Answer, rng: np.random.Generator) -> Answer:
         counts = rng.multinomial(self._shots or 1, _chances(answer.values * answer.scale()))
-        return Answer(counts / self._shots - 1 / len(self._classes))
+        return Answer(counts / counts[0].sum() - 1 / len(self._classes))
 
     def __call__(self, answers: list[Answer], rows: HeldOut) -> float:
         pool, members = rows.folds[0].pool, np.concatenate([f.test_rows for f in rows.folds])

@@ -62,12 +62,12 @@ def exact_trial(family: list[Candidate], fold: Fold, present: np.ndarray) -> Ite
     train, encoder = fold.train, fold.encoder(family[0].recipe)
     for recipes in _alike(family, train.n_classes):
         ensemble = recipes[0].solve(train, encoder).ensemble
-        if recipes[0].measurement != RIDGE.name:
+        if not isinstance(ensemble, KernelEnsemble):
             for recipe in recipes:
                 found = recipe.kind(train.n_classes).fit(ensemble, recipe.goal(train, present))
                 yield Answer(measure_rows(found.measurement, encoder, fold.test.X))
             continue
-        regression = Regression(ensemble, recipes[0].goal(train, present).priors)  # type: ignore[arg-type]
+        regression = Regression(ensemble, recipes[0].goal(train, present).priors)
         together = regression.solve(*(float(recipe.alpha) for recipe in recipes))
         values = measure_rows(together, encoder, fold.test.X)
         for start in range(0, values.shape[1], train.n_classes):
@@ -118,7 +118,7 @@ def left_out_trial(family: list[Candidate], fold: Fold, present: np.ndarray) -> 
             values = left_out_leads(states, wanted, kind.left_out, goal, empirical=empirical)[
                 places
             ]
-            if kind is RIDGE:
+            if isinstance(ensemble, KernelEnsemble):
                 yield Answer(values, cache(partial(_scale_on_all, ensemble, goal)))
             else:
                 yield Answer(values)

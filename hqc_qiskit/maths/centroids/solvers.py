@@ -73,7 +73,7 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True)
 class Solver:
-    """How to solve. The `form` "rows" asks for a `RowEnsemble`, and "kernel" for a `KernelEnsemble`.
+    """How to solve. The `form` "rows" gives a `RowEnsemble`, and "kernel" a `KernelEnsemble`.
 
     `seed` draws the pivots where `max_rank` cuts the basis short.
     """
@@ -233,8 +233,8 @@ class Solver:
         if not in_factors:
             return Solution("gram", ensemble, centroids, np.zeros(weights.shape[1]))
         lifted, power = (rows, 2 * n_copies) if is_real else (real_vectors(rows), n_copies)
-        *factor, discarded = self._factorise(lifted, weights, power, dimension)
-        ensemble = replace(ensemble, factor=KernelFactor(*factor))
+        basis, features, pivots, discarded = self._factorise(lifted, weights, power, dimension)
+        ensemble = replace(ensemble, factor=KernelFactor(basis, features, pivots))
         return Solution("gram" if is_cut else name, ensemble, centroids, discarded)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from ..linalg import matmul, squared_moduli
 from ..states.products import require_dense
 from ..states.states import MixedStates, States
 from .whitened import Whitened, whitened_columns
-
-if TYPE_CHECKING:
-    from .ridge import KernelMeasurement
 
 # The computed sign of a smaller eigenvalue is rounding noise. Both paths share this tolerance.
 NULL_TOLERANCE = 1e-14
@@ -166,14 +163,17 @@ class Goal(NamedTuple):
     alpha: float = 1e-3
 
 
+Found = TypeVar("Found")
+
+
 @dataclass(frozen=True)
-class Discrimination:
+class Discrimination(Generic[Found]):
     """A measurement, its chance to name the right class, and the best chance if that is known.
 
     `find_success` is that chance, or a function for it, which is called when it is first needed.
     """
 
-    measurement: "Measurement | KernelMeasurement"
+    measurement: Found
     find_success: float | Callable[[], float]
     bound: float | None = None
 

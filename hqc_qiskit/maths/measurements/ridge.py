@@ -54,7 +54,7 @@ _LARGEST_DENSE = 200
 # An observable of a smaller norm is rounding error, and must not be stretched into an answer.
 _NO_SIGNAL = 1e-13
 # The copies of the fits that find a factor for each feature, and the least such factor.
-_FACTOR_COPIES, _LEAST_FACTOR = 8, 1e-3
+_FACTOR_COPIES, _LEAST_FACTOR = 2, 1e-3
 
 
 def _fidelities(rows: Array, centres: Array) -> Array:
@@ -122,6 +122,9 @@ class KernelMeasurement:
         effects = self.observables(basis) + shares[:, None, None] * np.eye(basis.size)
         measurement = from_factors(basis, [principal_factor_of(effect) for effect in effects])
         return replace(measurement, null_shares=shares / shares.sum())
+
+
+AnyMeasurement = Measurement | KernelMeasurement
 
 
 class Regression:

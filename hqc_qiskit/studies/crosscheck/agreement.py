@@ -16,7 +16,7 @@ from ...maths.states.states import PureStates
 from .rounding import exact_conditioning, success_rounding
 from .trial import TOLERANCE, Finding, Trial, at_most
 
-# The margin measurement is found by iteration, which each path stops at about 1e-9.
+# The margin measurement and the ridge's scale come from iterations that stop at about 1e-9.
 _ITERATED_TOLERANCE = 1e-7
 # Matrices on all qubits are compared up to this side. Larger ones take seconds each.
 LARGEST_DENSE = 512

@@ -76,10 +76,14 @@ def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.n
     rescale = np.broadcast_to(np.asarray(trial.exact.rescale, float), raw.shape[1])
     typical = np.sqrt(np.square(rescale).mean())
     x = x / (STANDARD_LENGTH * (typical if count else rescale))
-    raw = raw / np.maximum(np.abs(raw).max(axis=0), np.finfo(float).tiny)
+    raw = raw / (sizes := np.maximum(np.abs(raw).max(axis=0), np.finfo(float).tiny))
     if not (varies := np.ptp(raw, axis=0) > 4 * np.finfo(float).eps).any():
         return float(np.abs(x).max())
     wanted = _standardised(raw[:, varies], weights)
+    spreads = np.sqrt(weights @ np.square(raw[:, varies] - weights @ raw[:, varies]))
+    if standardize == "common":
+        relative = spreads * sizes[varies] / sizes[varies].max()
+        wanted *= relative / np.sqrt(np.square(relative).mean())
     if standardize == "compress":
         wanted = _standardised(np.arcsinh(wanted / COMPRESSION_KNEE), weights)
     if count or standardize == "whiten":
@@ -93,7 +97,6 @@ def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.n
     else:
         gaps = x[:, varies] - wanted / np.sqrt(varies.sum())
     # Centring a feature that hardly varies loses as many digits as it is larger than its spread.
-    spreads = np.sqrt(weights @ np.square(raw[:, varies] - weights @ raw[:, varies]))
     return float(np.abs(gaps).max() * min(1, 1e3 * spreads.min()))
 
 

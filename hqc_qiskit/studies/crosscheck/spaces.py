@@ -113,6 +113,14 @@ def overlaps(left: np.ndarray, right: np.ndarray, n_copies: int) -> np.ndarray:
     return np.where(np.abs(values) > 1e-60, values, 0)
 
 
+def fidelities(left: np.ndarray, right: np.ndarray, n_copies: int) -> np.ndarray:
+    """tr(ρσ)^n for each state ρ of `left` and σ of `right`: vectors, or density matrices."""
+    if left.ndim == right.ndim == 2:
+        return np.abs(overlaps(left, right, n_copies)) ** 2
+    rho, sigma = (s if s.ndim == 3 else np.einsum("ri,rj->rij", s, s.conj()) for s in (left, right))
+    return np.einsum("aij,bji->ab", rho, sigma, optimize=True).real ** n_copies
+
+
 def monomial_count(levels: int, n_copies: int) -> float:
     if n_copies > _MOST_MONOMIAL_COPIES:
         return math.inf

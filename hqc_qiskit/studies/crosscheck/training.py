@@ -15,6 +15,7 @@ from ...maths.bases.product import ProductBasis
 from ...maths.bases.symmetric import SymmetricBasis
 from ...maths.centroids.ensemble import StateEnsemble
 from ...maths.linalg import distinct_rows
+from ...maths.measurements.measurement import Measurement
 from .agreement import LARGEST_DENSE, matrices
 from .formulas import DEFINITIONS
 from .trial import Finding, Trial, at_most, uses_tomography
@@ -106,7 +107,7 @@ def _small_basis(trial: Trial) -> SymmetricBasis | ProductBasis:
 def _design_gap(model: AerHelstromClassifier) -> float:
     """How far the measurement's success is from that of its kind, on the model's own centroids."""
     measurement = model._apparatus.measurement
-    assert measurement is not None
+    assert isinstance(measurement, Measurement)
     assert isinstance(measurement.basis, SymmetricBasis | ProductBasis)
     weighted = model.priors_[:, None, None] * matrices(model._model.centroids, measurement.basis)
     # Real gates see only the real part of a state.

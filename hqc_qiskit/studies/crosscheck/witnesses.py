@@ -19,6 +19,7 @@ from .spaces import (
     MixedSpace,
     PureSpace,
     Space,
+    fidelities,
     gram_space,
     monomial_count,
     monomial_space,
@@ -43,23 +44,24 @@ def _largest_side(trial: Trial) -> int:
     return min(_LARGEST_SIDE, math.isqrt(memory_limit() // (2 * per_entry)))
 
 
-def _affordable(trial: Trial) -> Trial:
-    """The trial, or where both rows and dimensions are many, one on a sample of each class.
-
-    Mixed states get fewer copies instead.
+def _affordable(trial: Trial, *, by_rows: bool = False) -> Trial:
+    """The trial, or one on a sample of each class where rows and, unless `by_rows`, dimensions are
+    many. Mixed states get fewer copies.
     """
     side, (n_rows, levels) = _largest_side(trial), trial.states.shape[:2]
+    n_copies, X, y = trial.n_copies, trial.X, trial.y
     if trial.has_mixed_rows:
-        n_copies = max(1, min(trial.n_copies, int(math.log(_LARGEST_MIXED_SIDE, levels))))
-        exact = clone(trial.exact).set_params(n_copies=n_copies)
-        return replace(trial, exact=exact.fit(trial.X, trial.y))
-    if min(n_rows, monomial_count(levels, trial.n_copies)) <= side:
+        n_copies = max(1, min(n_copies, int(math.log(_LARGEST_MIXED_SIDE, levels))))
+    is_small = trial.has_mixed_rows or monomial_count(levels, n_copies) <= side
+    if n_rows > side and (by_rows or not is_small):
+        each = max(1, side // (2 * trial.n_classes))
+        members = (trial.rng.permutation(np.flatnonzero(own))[:each] for own in trial.shares.T)
+        rows = np.sort(np.concatenate(list(members)))
+        X, y = take_rows(X, rows), y[rows]
+    elif n_copies == trial.n_copies:
         return trial
-    each = max(1, side // (2 * trial.n_classes))
-    members = (trial.rng.permutation(np.flatnonzero(column))[:each] for column in trial.shares.T)
-    rows = np.sort(np.concatenate(list(members)))
-    X, y = take_rows(trial.X, rows), trial.y[rows]
-    return replace(trial, exact=clone(trial.exact).fit(X, y), X=X, y=y)
+    exact = clone(trial.exact).set_params(n_copies=n_copies)
+    return replace(trial, exact=exact.fit(X, y), X=X, y=y)
 
 
 def _plain_space(trial: Trial) -> Space:
@@ -129,7 +131,10 @@ def _by_optimality(trial: Trial) -> Finding:
     slopes = targets.sum(axis=1, keepdims=True) * softmax(proba / margin, axis=1) - targets
     labelled = check_training_set(clone(exact), trial.X, trial.y, encoding=exact.encoding)
     _, merged = labelled.data.merged()
-    ridge, effects = margin_ridge(merged * priors, margin), exact._model.measurement.effects()
+    ridge, effects = (
+        margin_ridge(merged * priors, margin),
+        exact._model.discrimination.measurement.effects(),
+    )
     gaps = [margin_residual(effects, space.mixtures(trial.states, slopes), ridge)]
     rows = trial.rng.permutation(len(proba))[:_MOST_ROWS]
     leads, even = effects - np.eye(space.size) / len(priors), 1 / len(priors)
@@ -144,9 +149,35 @@ def _by_optimality(trial: Trial) -> Finding:
     return at_most(gaps, _STATIONARY)
 
 
+def _by_regression(trial: Trial) -> Finding:
+    """Kernel ridge regression as one bordered system, and t from the observables' eigenvalues."""
+    exact, states, n_classes = trial.exact, trial.states, trial.n_classes
+    weights = trial.shares @ _priors(trial)
+    indicators = (trial.shares > 0) - 1 / n_classes
+    system = np.block(
+        [
+            [weights[:, None] * fidelities(states, states, trial.n_copies), weights[:, None]],
+            [np.ones((1, len(states))), np.zeros((1, 1))],
+        ]
+    ) + np.diag([exact.alpha] * len(states) + [0])
+    solved = np.linalg.solve(system, np.vstack([weights[:, None] * indicators, 0 * indicators[:1]]))
+    coefficients, intercepts = solved[:-1], solved[-1]
+    rows = trial.rng.permutation(len(trial.test_states))[:_MOST_ROWS]
+    values = fidelities(trial.test_states[rows], states, trial.n_copies) @ coefficients + intercepts
+    space = _plain_space(trial)
+    least = [min(eigvalsh(part)[0], 0) for part in space.mixtures(states, coefficients)]
+    depth = -min(least + intercepts)
+    wanted = values / (n_classes * depth) if depth > TOLERANCE else 0 * values
+    gaps = wanted + 1 / n_classes - trial.exact_proba[rows]
+    return at_most(
+        gaps, _STATIONARY + space.error * np.abs(coefficients).sum() / max(depth, TOLERANCE)
+    )
+
+
 def formula_error(trial: Trial) -> Finding:
     """The success, the bound and many rows' probabilities, or the margin's optimality."""
-    if trial.exact.measurement not in ("auto", trial.exact.measurement_):
+    if trial.exact.measurement not in ("auto", name := trial.exact.measurement_):
         return at_most(np.inf)
-    check = _by_definition if trial.exact.measurement_ in DEFINITIONS else _by_optimality
-    return check(_affordable(trial))
+    if name == "ridge":
+        return _by_regression(_affordable(trial, by_rows=True))
+    return (_by_definition if name in DEFINITIONS else _by_optimality)(_affordable(trial))

@@ -18,7 +18,7 @@ _MOST_LABELLED_CELLS = 100
 
 def _setting(name: str, value: Any) -> str:
     if name == "rescale" and np.ndim(value):
-        return f"rescale≈{np.sqrt(np.mean(np.square(value))):.2g} per feature"
+        return f"rescale={min(value):.2g} to {max(value):.2g}"
     return f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
 
 
@@ -49,7 +49,8 @@ def _row_names(candidates: Sequence[Mapping[str, Any]]) -> tuple[list[str], list
 class TuningDisplay(Display):
     """Held-out scores, with a column for each number of copies and a row for each other setting.
 
-    `scores` is NaN where nothing was tried, and `best` is the winner's row and column.
+    `scores` is NaN where nothing was tried, and `best` is the winner's row and column. Of the
+    default search's ridges, each cell shows the best.
 
     Examples
     --------
@@ -73,6 +74,8 @@ class TuningDisplay(Display):
         if not hasattr(estimator, "cv_results_"):
             raise TypeError(f"This draws a HelstromClassifierCV, not {type(estimator).__name__}.")
         candidates = estimator.cv_results_["params"]
+        if estimator.param_grid is None:
+            candidates = [{k: v for k, v in p.items() if k != "alpha"} for p in candidates]
         keys, labels = _row_names(candidates)
         finalists = np.flatnonzero(estimator.cv_results_.get("finalist", []))
         for index in finalists:
@@ -81,11 +84,15 @@ class TuningDisplay(Display):
         rows = list(map(list(settings).index, keys))
         copies, columns = np.unique([p.get("n_copies", 1) for p in candidates], return_inverse=True)
         scores = np.full((len(settings), len(copies)), np.nan)
-        scores[rows, columns] = estimator.cv_results_["mean_test_score"]
+        np.fmax.at(
+            scores.ravel(),
+            np.multiply(rows, len(copies)) + columns,
+            estimator.cv_results_["mean_test_score"],
+        )
         best = rows[estimator.best_index_], int(columns[estimator.best_index_])
-        default = "margin score" + " (final: balanced accuracy)" * bool(len(finalists))
+        default = "soft accuracy"
         if estimator.device is not None or estimator.shots is not None:
-            default = "balanced accuracy"
+            default = "accuracy, weighted by the priors"
         scoring = default if estimator.scoring is None else estimator.scoring
         name = f"Held-out {scoring if isinstance(scoring, str) else 'score'}"
         return cls(scores, copies.tolist(), list(settings.values()), best, name).plot(ax)

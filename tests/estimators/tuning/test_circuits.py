@@ -42,8 +42,7 @@ def test_a_finalists_score_is_the_cross_validated_accuracy_of_its_shots(default)
         chances = model.fit(X[train], y[train]).vote_probabilities(X[test])
         right = binom.sf(15, 31, chances[np.arange(len(test)), y[test]])
         expected.append(np.mean([right[y[test] == label].mean() for label in (0, 1)]))
-    docked = 0.01 * np.ndim(search.best_params_["rescale"])
-    assert search.best_score_ == pytest.approx(np.mean(expected) - docked)
+    assert search.best_score_ == pytest.approx(np.mean(expected))
     assert search.cv_results_["finalist"][search.best_index_]
     assert search.cv_results_["rank_test_score"][search.best_index_] == 1
 
