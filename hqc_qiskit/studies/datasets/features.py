@@ -1,13 +1,19 @@
-"""Telling features from identifiers, and turning them into numbers."""
+"""Choosing a table's labels and features, and turning them into arrays."""
 
 import re
+from collections import Counter
+from difflib import get_close_matches
 
-import pandas as pd
+import numpy as np
 
-from .column import Column, folded
-from .dataset import DROP, listed
-from .labels import merge_spellings, note_merges
+from .tables import DROP, TARGET, Column, counted, folded, listed, tidied
 
+LABEL_NAMES = {"target", "class", "label"}
+# Names that make a column a likely label, though not a certain one.
+_OUTCOME_NAMES = {"outcome", "survived", "died", "diagnosis", "result", "response", "status"}
+_MOST_NUMBERED_CLASSES = 10
+# With more classes than this, most of them of one row, a column is a measure or an identifier.
+_MANY_CLASSES = 20
 # Such as ID, patient_id, PATIENTID, id number and PassengerId, but not acid or LIPID.
 _ID_NAME = re.compile(
     r"(?i:^(index|row|rownames|no\.?|#)$|(\b|_)(uu)?id(\b|_)|(code|serial)[ _]n(umber|o)\b"
@@ -25,7 +31,122 @@ _MOST_CODES = 12
 _LONGEST_NAME = 8
 
 
-def is_identifier(column: Column, features: list[Column]) -> bool:
+def split_columns(
+    columns: list[Column], target: str | None, drop: list[str], notes: list[str]
+) -> list[Column]:
+    """Return the column of labels and then those of features, without their incomplete rows."""
+    dropped = [_select(columns, name, DROP) for name in drop]
+    if len(kept := [column for column in columns if column not in dropped]) < 2:
+        raise ValueError("It has no feature beside the labels.")
+    labels = _find_labels(kept, notes) if target is None else _select(kept, target, TARGET)
+    features = [column for column in kept if column is not labels]
+    identifiers = [column for column in features if _is_identifier(column, features)]
+    for reason, skipped in (("as asked", dropped), ("as identifiers of rows", identifiers)):
+        if skipped:
+            notes.append(f"Skipped {reason}: {listed([repr(c.name) for c in skipped])}.")
+    if not (features := [column for column in features if column not in identifiers]):
+        raise ValueError(f"It has no feature beside the labels. {notes[-1]}")
+    return _without_incomplete_rows([labels, *features], notes)
+
+
+def _select(columns: list[Column], name: str, option: str) -> Column:
+    matches = [c for c in columns if c.name == tidied(name)]
+    matches = matches or [c for c in columns if folded(c.name) == folded(name)]
+    if len(matches := matches or [c for c in columns if str(c.number) == name]) == 1:
+        return matches[0]
+    near = get_close_matches(name, [c.name for c in columns if not matches], n=1)
+    raise ValueError(
+        f"It has {counted(len(matches), 'column')} named {name!r}."
+        f"{f' Did you mean {near[0]!r}?' if near else ''} Give {option} a name or a number: "
+        f"{listed([f'{c.name!r} ({c.number})' for c in matches or columns], 12)}."
+    )
+
+
+def _without_incomplete_rows(columns: list[Column], notes: list[str]) -> list[Column]:
+    """Skip the rows with a missing value, if they are few. The labels come first in `columns`."""
+    gaps = {c: len(c.cells) - c.counts.total() for c in columns}
+    if not (gappy := sorted(filter(gaps.get, columns), key=lambda c: -gaps[c])):
+        return columns
+    lost = np.any([[cell not in c.counts for cell in c.cells] for c in gappy], axis=0)
+    labels = columns[0]
+    rows = f"{counted(lost.sum(), 'row')} with a missing value ({listed([*labels.rows[lost]])})"
+    halved = [k for k, n in Counter(labels.cells[lost]).items() if 0 < labels.counts[k] < 2 * n]
+    if (too_many := lost.mean() > 1 / 10) or halved:
+        loss = "over a tenth of the rows" if too_many else f"most of class {halved[0]!r}"
+        worst = [f"{c.name!r} lacks {gaps[c]:,}" for c in gappy]
+        advice = f"Fill in the values, or use {DROP}."
+        raise ValueError(f"Skipping {rows} would lose {loss}. Column {listed(worst)}. {advice}")
+    notes.append(f"Skipped {rows}.")
+    return [Column(c.name, c.number, c.cells[~lost], c.rows[~lost]) for c in columns]
+
+
+def _find_labels(columns: list[Column], notes: list[str]) -> Column:
+    """Return the column that evidently holds the labels, or ask which does."""
+    last, possible = columns[-1], list(filter(_looks_like_labels, columns))
+    likely = [c for c in possible if c is last or folded(c.name) in _OUTCOME_NAMES]
+    named = [c for c in columns if folded(c.name) in LABEL_NAMES]
+    # Anywhere but last, y is more likely a coordinate.
+    if named := named or [c for c in [last] if folded(c.name) == "y"]:
+        # A class may also be a passenger's or a pupil's.
+        rivals = [c for c in likely if len(c.counts) == 2 or folded(c.name) in _OUTCOME_NAMES]
+        likely = named + (rivals if folded(named[0].name) == "class" else [])
+    else:
+        likely += [c for c in possible if c.words]
+        # Text that comes last outranks numbers, unless it is a usual feature.
+        if not (last in likely and last.words) or folded(last.name) in ("sex", "gender"):
+            likely += [c for c in possible if c.name == "1"]
+            likely += [c for c in possible if len(c.counts) == 2 and likely]
+    if len(set(likely)) != 1:
+        names = [repr(c.name) for c in dict.fromkeys(likely or possible or columns)]
+        raise ValueError(f"Which column holds the labels? Give {TARGET} one of {listed(names)}.")
+    if not named:
+        notes.append(f"Took the labels from column {likely[0].name!r}, which looks like labels.")
+    return likely[0]
+
+
+def _looks_like_labels(column: Column) -> bool:
+    n_values, n_rows = len(column.counts), column.counts.total()
+    if column.word_share > 0.5:
+        return 2 <= n_values <= n_rows / 2 + 1 and not column.has_dates
+    most = min(_MOST_NUMBERED_CLASSES, max(2, n_rows**0.5), n_rows - 1)
+    return 2 <= n_values <= most and not column.has_fractions
+
+
+def parse_labels(column: Column, notes: list[str]) -> np.ndarray:
+    """Return the column's classes: integers if all are whole numbers, and otherwise text."""
+    advice = f"Name a column of classes with {TARGET}."
+    # Long codes stay text, since floats would merge them.
+    numeric = all(abs(column.numbers) < 2**53)
+    if numeric and column.has_fractions:
+        place = column.quote(column.cells[column.numbers % 1 > 0][0])
+        raise ValueError(f"{place}, so the target is continuous. {advice}")
+    y = column.numbers.astype(np.int64) if numeric else _merge_spellings(column)
+    classes, starts, sizes = np.unique(y, return_index=True, return_counts=True)
+    if not 1 < len(classes) <= max(_MANY_CLASSES, len(y) / 2):
+        found = "only one class" if len(classes) == 1 else f"{len(classes):,} different values"
+        raise ValueError(f"Column {column.name!r} has {found} in {len(y):,} rows. {advice}")
+    _note_merges(column, y, notes)
+    if lone := [f"{y[i].item()!r} (row {column.rows[i]})" for i in starts[sizes == 1]]:
+        notes.append(f"Classes of a single row, which may be mistakes: {listed(lone)}.")
+    return y
+
+
+def _note_merges(column: Column, values: np.ndarray, notes: list[str]) -> None:
+    for value in np.unique(values).tolist():
+        if len(forms := list(map(repr, dict.fromkeys(column.cells[values == value])))) > 1:
+            notes.append(f"Read {listed(forms)} in {column.name!r} as one class, {value!r}.")
+
+
+def _merge_spellings(column: Column) -> np.ndarray:
+    """Return the cells, each in the commonest spelling among those that fold to the same."""
+    # Case is meant where it alone tells pairs of letters apart, as in the genotypes AA, Aa and aa.
+    [first, *others] = set(map(folded, column.counts))
+    key = folded if others or len(first) != 2 else tidied
+    commonest = {key(cell): tidied(cell) for cell, _ in reversed(column.counts.most_common())}
+    return np.array([commonest[key(cell)] for cell in column.cells])
+
+
+def _is_identifier(column: Column, features: list[Column]) -> bool:
     """Say whether `column` only tells rows apart, so that a model could learn their order."""
     if column.has_fractions or column.has_dates:
         return False
@@ -39,7 +160,7 @@ def is_identifier(column: Column, features: list[Column]) -> bool:
         names = {folded(word) for word in column.words if len(word.split()) <= _LONGEST_NAME}
         is_distinct = len(names) > 0.9 * column.counts.total()
         return is_distinct and not all(re.match(r"\W*\d", name) for name in names)
-    numbers, n_rows = set(column.numbers[~pd.isna(column.numbers)]), column.counts.total()
+    numbers, n_rows = set(column.numbers[~np.isnan(column.numbers)]), column.counts.total()
     counts_rows = n_rows >= _SHORTEST_COUNTER and max(numbers) - min(numbers) == n_rows - 1
     is_first = all(c.words for c in features[: features.index(column)])
     # R reads row names back as X, which is a coordinate if there is a Y.
@@ -49,29 +170,33 @@ def is_identifier(column: Column, features: list[Column]) -> bool:
 
 def _may_count(column: Column) -> bool:
     """Consecutive numbers count rows if they start at 0, 1, 101 or the like. Years do not."""
-    return min(column.numbers[~pd.isna(column.numbers)]) in (0, 1, 101, 1001, 10001)
+    return min(column.numbers[~np.isnan(column.numbers)]) in (0, 1, 101, 1001, 10001)
 
 
-def parse_features(columns: list[Column], delimiter: str | None, notes: list[str]) -> pd.DataFrame:
-    """Return the columns as numbers under their names."""
+def parse_features(
+    columns: list[Column], delimiter: str | None, notes: list[str]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return the columns as a matrix of numbers, and the names of its columns."""
     parts, first = [], columns[0]
     all_differ = len(first.counts) == len(first.cells) >= _SHORTEST_COUNTER
     if first.name == "1" and all_differ and not first.has_fractions:
         notes.append(f"Kept column 1, whose values all differ. If it is an identifier, use {DROP}.")
     for column in columns:
         if not column.words:
-            parts.append(pd.Series(column.numbers, name=column.name))
+            parts.append((column.name, column.numbers))
         elif set(map(folded, column.counts)) <= {"true", "false"}:
-            parts.append(pd.Series(map(folded, column.cells), name=column.name) == "true")
+            parts.append((column.name, np.array([folded(c) == "true" for c in column.cells])))
             notes.append(f"Read true as 1 and false as 0 in {column.name!r}.")
         else:
             _check_categories(column)
-            values = merge_spellings(column)
-            note_merges(column, values, notes)
-            parts.append(hot := pd.get_dummies(values, column.name, "="))
+            values = _merge_spellings(column)
+            _note_merges(column, values, notes)
+            hot = {f"{column.name}={value}": values == value for value in np.unique(values)}
+            parts += hot.items()
             notes.append(f"Made one-hot columns of {column.name!r}: {listed([*map(repr, hot)])}.")
     _check_decimal_mark([column for column in columns if not column.words], delimiter, notes)
-    return pd.concat(parts, axis=1)
+    names, vectors = zip(*parts, strict=True)
+    return np.stack(vectors, axis=1, dtype=np.float64), names
 
 
 def _check_categories(column: Column) -> None:

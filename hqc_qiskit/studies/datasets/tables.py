@@ -1,21 +1,83 @@
-"""Finding the table among a file's cells: its header, its rows and its columns."""
+"""Columns of text cells, and finding the table that they form among a file's rows."""
 
+import math
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
 
 import numpy as np
 
-from .column import Column, folded, is_word, tidied
-from .dataset import TARGET, counted, listed
+# The options as messages name them.
+TARGET = "--target (target= in Python)"
+DROP = "--drop COL (drop= in Python)"
 
+_MISSING = {"", "?", ".", "na", "n/a", "#n/a", "#div/0!", "#value!", "<na>", "nan", "null"}
+_DATE_OR_TIME = re.compile(r"\d+([-/.])\w+\1\d+|\d:\d\d|\b[A-Za-z]{3,9}\.? (\d\d?, )\d{4}$")
+_MOST_CATEGORIES = 50
 _SAMPLE_ROWS = 1000
 # What pandas and R call a column without a name, and write back as its name.
 _NO_NAME = re.compile(r"(unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|average|mean|median|sd|std\.?( ?dev\.?)?)( ?\(.*\))?:?"
 )
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[object], limit: int = 6) -> str:
+    """Join the first few items, so that a message stays short whatever the file's size."""
+    shown = ", ".join(map(str, items[:limit]))
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def folded(text: str) -> str:
+    """Return the form in which names and labels are compared."""
+    return tidied(text).casefold()
+
+
+def as_number(cell: str) -> float:
+    """Return the finite number in `cell`, which may have a decimal comma, or else NaN."""
+    try:
+        number = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+    # Python reads 2020_01 as a number, and nobody else does.
+    return number if math.isfinite(number) and "_" not in cell else math.nan
+
+
+def is_word(cell: str) -> bool:
+    return math.isnan(as_number(cell)) and cell.casefold() not in _MISSING
+
+
+class Column:
+    """A column's name and number, and its cells with their rows. `counts` omits missing values."""
+
+    def __init__(self, name: str, number: int, cells: np.ndarray, rows: np.ndarray) -> None:
+        self.name, self.number, self.cells, self.rows = name, number, cells, rows
+        self.numbers = np.fromiter(map(as_number, cells), float)
+        others = dict.fromkeys(cells[np.isnan(self.numbers)])
+        self.words = list(filter(is_word, others))
+        self.counts = Counter(cells)
+        for missing in others.keys() - self.words:
+            del self.counts[missing]
+        self.word_share = sum(self.counts[w] for w in self.words) / max(1, self.counts.total())
+        self.has_few_values = len(self.counts) <= min(_MOST_CATEGORIES, len(cells) / 2 + 1)
+        self.has_fractions = bool(np.any(self.numbers % 1 > 0))
+        self.has_dates = self.word_share > 0.5 and all(map(_DATE_OR_TIME.search, self.words))
+
+    def quote(self, cell: str) -> str:
+        """Say where a value first occurs, as the start of a message."""
+        row = self.rows[self.cells == cell][0]
+        return f"Column {self.name or self.number!r}, row {row} holds {cell[:40]!r}"
 
 
 def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str]) -> list[Column]:

@@ -1,18 +1,15 @@
-"""Turning a file into rows of text cells."""
+"""Reading each format of file as a table."""
 
 import csv
 import gzip
 import io
 import re
+import zlib
 from pathlib import Path
 
-import arff
-import chardet
-from clevercsv import Detector
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from .tables import listed
 
-from .dataset import BROKEN_GZIP, listed
-
+BROKEN_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
 # Left to choose among all encodings, chardet takes a few Western accents for Thai or Korean.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # Detecting the delimiter is slow per character, and the top of a file settles it.
@@ -24,6 +21,8 @@ Rows = list[list[str]]
 
 def read_cells(path: Path, notes: list[str]) -> tuple[Rows, str | None]:
     """Return every row of a file, empty ones too, and the delimiter if it has one."""
+    import chardet
+
     try:
         content = path.read_bytes()
         if path.suffix.lower() == ".gz":
@@ -44,6 +43,8 @@ def read_cells(path: Path, notes: list[str]) -> tuple[Rows, str | None]:
 
 
 def _read_workbook(content: bytes, notes: list[str]) -> Rows:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
@@ -59,6 +60,8 @@ def _read_workbook(content: bytes, notes: list[str]) -> Rows:
 
 
 def _read_arff(text: str) -> Rows:
+    import arff
+
     # The library has no type for dates.
     text = re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\S+)\s+)date\b.*", r"\1string", text)
     try:
@@ -76,6 +79,8 @@ def _as_text(cell: object) -> str:
 
 
 def _read_delimited(text: str) -> tuple[Rows, str]:
+    from clevercsv import Detector
+
     # Spaces that only pad a cell are no delimiters.
     sample = re.sub(r" *([,;|\s]) *", r"\1", text[:_SAMPLE_CHARACTERS].lstrip())
     dialect = Detector().detect(sample, delimiters=list(",;\t| "))
