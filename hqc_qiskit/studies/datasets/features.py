@@ -21,8 +21,6 @@ _ID_NAME = re.compile(
 )
 # Infinity, or a number with a decimal or thousands mark, and perhaps a currency or a unit.
 _MEASURE = re.compile(r"\W*[\d.,'’\s]+[.,'’\s]\d+\D{0,6}|\W?inf(inity)?", re.IGNORECASE)
-# 1,234 or 1.234: a thousand and more, or a little over one.
-_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 # In fewer rows, a measurement could count 1, 2, 3 by chance.
 _SHORTEST_COUNTER = 10
 # More different numbers than this are amounts or identifiers, and no codes of categories.
@@ -174,16 +172,17 @@ def _may_count(column: Column) -> bool:
 
 
 def parse_features(
-    columns: list[Column], delimiter: str | None, notes: list[str]
+    columns: list[Column], expects_points: bool, notes: list[str]
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Return the columns as a matrix of numbers, and the names of its columns."""
     parts, first = [], columns[0]
     all_differ = len(first.counts) == len(first.cells) >= _SHORTEST_COUNTER
     if first.name == "1" and all_differ and not first.has_fractions:
         notes.append(f"Kept column 1, whose values all differ. If it is an identifier, use {DROP}.")
+    commas = _has_decimal_commas([c for c in columns if not c.words], expects_points, notes)
     for column in columns:
         if not column.words:
-            parts.append((column.name, column.numbers))
+            parts.append((column.name, column.by_comma if commas else column.by_point))
         elif set(map(folded, column.counts)) <= {"true", "false"}:
             parts.append((column.name, np.array([folded(c) == "true" for c in column.cells])))
             notes.append(f"Read true as 1 and false as 0 in {column.name!r}.")
@@ -194,7 +193,6 @@ def parse_features(
             hot = {f"{column.name}={value}": values == value for value in np.unique(values)}
             parts += hot.items()
             notes.append(f"Made one-hot columns of {column.name!r}: {listed([*map(repr, hot)])}.")
-    _check_decimal_mark([column for column in columns if not column.words], delimiter, notes)
     names, vectors = zip(*parts, strict=True)
     return np.stack(vectors, axis=1, dtype=np.float64), names
 
@@ -205,7 +203,7 @@ def _check_categories(column: Column) -> None:
         problem = "which is a date or a time. Turn it into a number"
     # Codes such as 2, 4 and "more" are categories, while a rare word among numbers is a mistake.
     elif column.word_share <= 0.1 or many_numbers or any(map(_MEASURE.fullmatch, column.counts)):
-        problem = "which is not a plain, finite number. Remove any text, unit or thousands mark"
+        problem = "which is not a plain, finite number. Correct it"
     elif not column.has_few_values:
         problem = f"and has {len(column.counts):,} different values. Group them into a few"
     else:
@@ -213,18 +211,23 @@ def _check_categories(column: Column) -> None:
     raise ValueError(f"{column.quote(column.words[0])}, {problem}, or use {DROP}.")
 
 
-def _check_decimal_mark(columns: list[Column], delimiter: str | None, notes: list[str]) -> None:
-    """Refuse numbers unless the file as a whole shows which mark is its decimal one."""
+def _has_decimal_commas(columns: list[Column], expects_points: bool, notes: list[str]) -> bool:
+    """Say which decimal mark the numbers have. Cells that can be read in one way only settle it."""
+    points, commas, doubtful = [], [], []
+    for c in columns:
+        as_expected = expects_points & (abs(c.by_point) < abs(c.by_comma))
+        points += map(c.quote, c.cells[np.isnan(c.by_comma) | as_expected][:1])
+        commas += map(c.quote, c.cells[np.isnan(c.by_point)][:1])
+        doubtful += map(c.quote, c.cells[abs(c.by_point - c.by_comma) > 0][:1])
     advice = "Save the file with commas between cells, decimal points and no thousands marks."
-    commas, points = ([c for c in columns if mark in "".join(c.counts)] for mark in ",.")
-    marked = [(c, mark) for found, mark in ((commas, ","), (points, ".")) for c in found[:1]]
-    places = ". ".join(c.quote(next(s for s in c.counts if mark in s)) for c, mark in marked)
     if commas and points:
-        raise ValueError(f"Numbers have both commas and points. {places}. {advice}")
-    # Spreadsheets write these delimiters also in countries where a point marks thousands.
-    doubtful = commas or (points if delimiter in (";", "\t", "|") else [])
-    cells = (cell for c in doubtful for cell in c.counts if "," in cell or "." in cell)
-    if doubtful and all(map(_MAY_BE_THOUSANDS.fullmatch, cells)):
-        raise ValueError(f"{places}, and no cell shows if that is decimals or thousands. {advice}")
+        raise ValueError(f"Numbers have both commas and points. {commas[0]}. {points[0]}. {advice}")
+    if doubtful and not (commas or points):
+        problem = "and no cell shows if that is decimals or thousands"
+        raise ValueError(f"{doubtful[0]}, {problem}. {advice}")
     if commas:
         notes.append("Read the commas in numbers as decimal commas.")
+    other = "." if commas else ","
+    if grouped := [repr(c.name) for c in columns if other in "".join(c.counts)]:
+        notes.append(f"Read {other!r} as a thousands mark in {listed(grouped)}.")
+    return bool(commas)

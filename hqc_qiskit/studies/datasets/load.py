@@ -177,7 +177,7 @@ def _load_file(path: Path, target: str | None, drop: list[str]) -> Dataset:
     columns = find_columns(rows, LABEL_NAMES | {"y"} if target is None else {folded(target)}, notes)
     labels, *features = split_columns(columns, target, drop, notes)
     y = parse_labels(labels, notes)
-    X, names = parse_features(features, delimiter, notes)
+    X, names = parse_features(features, delimiter not in (";", "\t", "|"), notes)
     return Dataset(path.name, X, y, names, labels.name, tuple(notes))
 
 

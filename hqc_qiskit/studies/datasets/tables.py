@@ -14,6 +14,11 @@ TARGET = "--target (target= in Python)"
 DROP = "--drop COL (drop= in Python)"
 
 _MISSING = {"", "?", ".", "na", "n/a", "#n/a", "#div/0!", "#value!", "<na>", "nan", "null"}
+# A number in groups of thousands, for each decimal mark.
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d?\d?([{other}'’\s])\d\d\d(\1\d\d\d)*([{mark}]\d*)?")
+    for mark, other in (".,", ",.")
+}
 _DATE_OR_TIME = re.compile(r"\d+([-/.])\w+\1\d+|\d:\d\d|\b[A-Za-z]{3,9}\.? (\d\d?, )\d{4}$")
 _MOST_CATEGORIES = 50
 _SAMPLE_ROWS = 1000
@@ -44,18 +49,21 @@ def folded(text: str) -> str:
     return tidied(text).casefold()
 
 
-def as_number(cell: str) -> float:
-    """Return the finite number in `cell`, which may have a decimal comma, or else NaN."""
+def _as_number(cell: str, decimal_mark: str) -> float:
+    """Return the finite number in `cell`, which may have thousands marks, or else NaN."""
+    if grouped := _GROUPED[decimal_mark].fullmatch(cell := cell.replace("−", "-")):
+        cell = cell.replace(grouped[1], "")
+    # Python reads 2020_01 as a number, and nobody else does.
+    if "_" in cell or ("," if decimal_mark == "." else ".") in cell:
+        return math.nan
     try:
-        number = float(cell.replace(",", ".").replace("−", "-"))
+        return number if math.isfinite(number := float(cell.replace(",", "."))) else math.nan
     except ValueError:
         return math.nan
-    # Python reads 2020_01 as a number, and nobody else does.
-    return number if math.isfinite(number) and "_" not in cell else math.nan
 
 
 def is_word(cell: str) -> bool:
-    return math.isnan(as_number(cell)) and cell.casefold() not in _MISSING
+    return cell.casefold() not in _MISSING and all(math.isnan(_as_number(cell, m)) for m in ".,")
 
 
 class Column:
@@ -63,7 +71,9 @@ class Column:
 
     def __init__(self, name: str, number: int, cells: np.ndarray, rows: np.ndarray) -> None:
         self.name, self.number, self.cells, self.rows = name, number, cells, rows
-        self.numbers = np.fromiter(map(as_number, cells), float)
+        # Only the whole table can tell which decimal mark is meant, so both readings are kept.
+        self.by_point, self.by_comma = (np.array([_as_number(c, m) for c in cells]) for m in ".,")
+        self.numbers = np.where(np.isnan(self.by_point), self.by_comma, self.by_point)
         others = dict.fromkeys(cells[np.isnan(self.numbers)])
         self.words = list(filter(is_word, others))
         self.counts = Counter(cells)

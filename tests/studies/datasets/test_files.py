@@ -170,8 +170,25 @@ def test_labels_stay_as_written(load):
     assert dataset.y.tolist() == labels
 
 
-def test_one_cell_settles_the_decimal_mark_for_the_file(load):
-    assert load("a;b;y\n1,234;2,5;0\n5,678;1;1\n").X[:, 0].tolist() == [1.234, 5.678]
+@pytest.mark.parametrize(
+    ("cell", "other", "value", "noted"),
+    [
+        ("3,450", "2,5", 3.45, False),
+        ("3.450", "2.5", 3.45, False),
+        ("3,450", "2.5", 3450, True),
+        ("3,450", "0.125", 3450, True),
+        ("3,450", "1,000,000", 3450, True),
+        ("3.450", "2,5", 3450, True),
+        ("−3.450,25", "2", -3450.25, True),
+        ("3 450", "2", 3450, False),
+        ("1\u202f003\u202f450,5", "2", 1003450.5, False),
+        ("3'450.5", "2", 3450.5, False),
+    ],
+)
+def test_one_cell_settles_the_marks_for_the_file(load, cell, other, value, noted):
+    dataset = load(f"a;b;y\n{cell};7;0\n999;{other};1\n")
+    assert dataset.X[:, 0].tolist() == [value, 999]
+    assert any("thousands mark in 'a'" in note for note in dataset.notes) == noted
 
 
 def test_rows_past_the_sampled_top_are_read_exactly(load):
@@ -197,11 +214,12 @@ REFUSALS = {
         "1,2,w\n3,4,u\n5,6,u\n7,8,v\n",
         "'1', '2', 'w' may be data or the header",
     ),
-    "thousands": ('a,y\n"1,234.5",0\n2,1\n', "'a', row 2 .* thousands mark"),
+    "uneven groups": ('a,y\n"12,34.5",0\n2,1\n', "'a', row 2 .* not a plain"),
     "doubtful comma": ('a,y\n"1,234",0\n999,1\n', "row 2 .* decimals or thousands"),
     "doubtful point": ("a;y\n999;0\n1.234;1\n", "row 3 .* decimals or thousands"),
     "doubtful point, tabs": ("a\ty\n950\t0\n1.200\t1\n13.400\t1\n", "row 3 .* or thousands"),
-    "both marks": ("a;b;y\n1,5;1.234;0\n2,5;7;1\n", "both commas and points.*'a'.*'b'"),
+    "both marks": ("a;b;y\n1,5;1.23;0\n2,5;7;1\n", "both commas and points.*'a'.*'b'"),
+    "both marks, where points are usual": ('a,b,y\n"1,5",1.234,0\n2,7,1\n', "both commas and"),
     "open quote": (CLEAN.replace("4700,", '4700,"'), "Row 4 has a stray quotation mark"),
     "binary": (b"a,y\n\0\0", "not plain text"),
     "NUL": (CLEAN * 9 + "1,2,Café\0\n", "NUL"),
