@@ -14,15 +14,21 @@ _OUTCOME_NAMES = {"outcome", "survived", "died", "diagnosis", "result", "respons
 _MOST_NUMBERED_CLASSES = 10
 # With more classes than this, most of them of one row, a column is a measure or an identifier.
 _MANY_CLASSES = 20
-# Such as ID, patient_id, PATIENTID, id number and PassengerId, but not acid or LIPID.
+# These match names as lower-case words: ID, patient_id and PassengerId, but not acid or LIPID.
 _ID_NAME = re.compile(
-    r"(?i:^(index|row|rownames|no\.?|#)$|(\b|_)(uu)?id(\b|_)|(code|serial)[ _]n(umber|o)\b"
-    r"|^(case|customer|patient|record|sample|subject|user)id$)|[a-z]I[Dd]$"
+    r"\b(uu)?id\b|\b(code|serial) n(umber|o)\b"
+    r"|^(case|customer|patient|record|sample|subject|user) ?(id|no|number)$"
 )
+# Names of an index that are also plain words.
+_INDEX_NAME = re.compile(r"(s[lr]? ?)?no|row ?(no|number|names?)?|index( level \d)?|#")
 # Infinity, or a number with a decimal or thousands mark, and perhaps a currency or a unit.
 _MEASURE = re.compile(r"\W*[\d.,'’\s]+[.,'’\s]\d+\D{0,6}|\W?inf(inity)?", re.IGNORECASE)
-# In fewer rows, a measurement could count 1, 2, 3 by chance.
-_SHORTEST_COUNTER = 10
+# In fewer rows, a measurement could look like an identifier by chance.
+_FEWEST_ROWS = 10
+# Identifiers nearly all differ, since only a few samples are entered twice.
+_DISTINCT_SHARE = 0.8
+# Without a name to go by, seven digits are a sample's code rather than an amount.
+_SMALLEST_CODE = 10**6
 # More different numbers than this are amounts or identifiers, and no codes of categories.
 _MOST_CODES = 12
 # Text of more words than this is a sentence.
@@ -146,29 +152,37 @@ def _merge_spellings(column: Column) -> np.ndarray:
 
 def _is_identifier(column: Column, features: list[Column]) -> bool:
     """Say whether `column` only tells rows apart, so that a model could learn their order."""
-    if column.has_fractions or column.has_dates:
+    n_rows, numbers = column.counts.total(), column.numbers[~np.isnan(column.numbers)]
+    # Counts, as of the word "id" in texts, are often zero.
+    if column.has_fractions or column.has_dates or np.sum(numbers == 0) > max(1, n_rows / 4):
         return False
-    if _ID_NAME.search(column.name):
+    name = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"([a-z])(?=[A-Z])", r"\1 ", column.name)))
+    if _ID_NAME.search(name := name.casefold()):
         # Several rows may share a patient's, while a few values under such a name are a category.
         return not column.has_few_values or len(column.counts) > _MOST_CODES
-    if column.has_few_values:
+    is_distinct = len(column.counts) > _DISTINCT_SHARE * n_rows and not column.has_few_values
+    if _INDEX_NAME.fullmatch(name):
+        # An index repeats where tables were joined, but it still rises from row to row.
+        rises = np.isin(np.diff(numbers), (0, 1)).sum() > _DISTINCT_SHARE * n_rows
+        return is_distinct or (rises and len(column.counts) > _MOST_CODES)
+    if not is_distinct:
         return False
     if column.words:
-        # Names seldom repeat. Text that always starts with a digit is rather an amount.
+        # Text that always starts with a digit is rather an amount.
         names = {folded(word) for word in column.words if len(word.split()) <= _LONGEST_NAME}
-        is_distinct = len(names) > 0.9 * column.counts.total()
-        return is_distinct and not all(re.match(r"\W*\d", name) for name in names)
-    numbers, n_rows = set(column.numbers[~np.isnan(column.numbers)]), column.counts.total()
-    counts_rows = n_rows >= _SHORTEST_COUNTER and max(numbers) - min(numbers) == n_rows - 1
-    is_first = all(c.words for c in features[: features.index(column)])
+        return len(names) > _DISTINCT_SHARE * n_rows and not all(
+            re.match(r"\W*\d", n) for n in names
+        )
     # R reads row names back as X, which is a coordinate if there is a Y.
     from_r = column.name in ("X", "X.1") and all(folded(c.name) != "y" for c in features)
-    return len(numbers) == n_rows and (from_r or (counts_rows and is_first and _may_count(column)))
-
-
-def _may_count(column: Column) -> bool:
-    """Consecutive numbers count rows if they start at 0, 1, 101 or the like. Years do not."""
-    return min(column.numbers[~np.isnan(column.numbers)]) in (0, 1, 101, 1001, 10001)
+    # Consecutive numbers count rows if they start at 0, 1, 101 or the like. Years do not.
+    counts_rows = numbers.min() in (0, 1, 101, 1001, 10001) and np.ptp(numbers) == n_rows - 1
+    is_code = column.name == "1" and np.mean(numbers >= _SMALLEST_CODE) > 1 / 4
+    may_identify = n_rows >= _FEWEST_ROWS and all(
+        c.words for c in features[: features.index(column)]
+    )
+    all_differ = len(column.counts) == n_rows
+    return (from_r and all_differ) or (may_identify and (is_code or (counts_rows and all_differ)))
 
 
 def parse_features(
@@ -176,9 +190,9 @@ def parse_features(
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Return the columns as a matrix of numbers, and the names of its columns."""
     parts, first = [], columns[0]
-    all_differ = len(first.counts) == len(first.cells) >= _SHORTEST_COUNTER
-    if first.name == "1" and all_differ and not first.has_fractions:
-        notes.append(f"Kept column 1, whose values all differ. If it is an identifier, use {DROP}.")
+    is_distinct = len(first.counts) > max(_FEWEST_ROWS, _DISTINCT_SHARE * len(first.cells))
+    if first.name == "1" and is_distinct and not first.has_fractions:
+        notes.append(f"Kept column 1, whose values seldom repeat. If they are codes, use {DROP}.")
     commas = _has_decimal_commas([c for c in columns if not c.words], expects_points, notes)
     for column in columns:
         if not column.words:

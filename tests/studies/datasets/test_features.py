@@ -13,6 +13,8 @@ ROWS = np.arange(N)
 MEASURES = np.random.default_rng(0).normal(size=(N, 2)).round(4)
 DISTINCT = np.random.default_rng(1).choice(10**6, N, replace=False)
 KIND = np.repeat(["oak", "elm"], N // 2)
+CODES = 10**6 + DISTINCT[ROWS % 55]
+COUNTS = np.random.default_rng(2).integers(1, 30, N)
 BINARY = ROWS % 2
 SEX = np.where(ROWS % 3, "m", "f")
 
@@ -44,6 +46,14 @@ def load(tmp_path):
         ("X", DISTINCT),
         ("...1", DISTINCT),
         ("tree", ROWS),
+        ("Sample", ROWS + 101),
+        ("patient_id", ROWS // 2),
+        ("PATIENTID", DISTINCT),
+        ("Sample.code.number", DISTINCT),
+        ("row.names", CODES),
+        ("No.", DISTINCT),
+        ("#", DISTINCT),
+        ("index", ROWS % 30),
         ("name", [f"Smith, Mr. {n}" for n in DISTINCT]),
         ("sample", [f"S{n:03}" for n in ROWS]),
     ],
@@ -65,7 +75,11 @@ def test_identifiers_are_skipped_with_a_note(load, name, values):
         {"ID": ROWS / 8},
         {"X": ROWS / 8},
         {"X": DISTINCT, "Y": DISTINCT},
+        {"X": DISTINCT, "y": DISTINCT[::-1]},
         {"site_id": ROWS % 3},
+        {"no": COUNTS, "index": COUNTS, "row": COUNTS},
+        {"id": COUNTS * BINARY},
+        {"population": CODES},
     ],
     ids=" ".join,
 )
@@ -126,8 +140,18 @@ def test_a_number_settles_that_a_first_row_of_a_rare_class_is_data(load):
     assert "single row, which may be mistakes: 'ash' (row 1)" in dataset.notes[-1]
 
 
-def test_a_possible_identifier_without_a_name_is_pointed_out(load):
-    assert "--drop" in load(table({"id": DISTINCT}, kind=KIND), header=False).notes[-1]
+def test_long_codes_without_a_name_are_skipped(load):
+    dataset = load(table({"id": CODES}, kind=KIND), header=False)
+    np.testing.assert_array_equal(dataset.X, MEASURES)
+    assert "Skipped as identifiers of rows: '1'." in dataset.notes
+
+
+def test_shorter_numbers_without_a_name_stay_and_are_pointed_out(load):
+    frame = table({"id": CODES - 10**6}, kind=KIND)
+    dataset = load(frame, header=False)
+    assert dataset.X.shape == (N, 3)
+    assert "--drop" in dataset.notes[-1]
+    np.testing.assert_array_equal(load(frame, header=False, drop=1).X, MEASURES)
 
 
 def test_a_class_named_like_a_summary_keeps_its_last_row(load):
@@ -218,26 +242,9 @@ def test_a_random_table_saved_in_a_random_way(tmp_path, seed):
     np.testing.assert_array_equal(dataset.y, y)
 
 
-@pytest.mark.parametrize(
-    "first",
-    [
-        {"patient_id": ROWS // 2},
-        {"PATIENTID": DISTINCT},
-        {"Sample code number": DISTINCT},
-        {"Sample": ROWS + 101},
-        {"name": [f"tree {n}" for n in DISTINCT], "n": ROWS + 1},
-    ],
-    ids=lambda first: list(first)[-1],
-)
-def test_more_identifiers_are_skipped(load, first):
-    assert list(load(table(first, kind=KIND)).feature_names) == ["height", "girth"]
-
-
-@pytest.mark.parametrize(
-    "first", [{"X": DISTINCT, "y": DISTINCT[::-1]}, {"year": ROWS + 1961}, {"site_id": ROWS % 3}]
-)
-def test_coordinates_years_and_a_few_codes_stay(load, first):
-    assert list(load(table(first, kind=KIND)).feature_names) == [*first, "height", "girth"]
+def test_a_counter_after_a_name_is_skipped(load):
+    frame = table({"name": [f"tree {n}" for n in DISTINCT], "n": ROWS + 1}, kind=KIND)
+    assert load(frame).feature_names == ("height", "girth")
 
 
 def test_a_placeholder_among_amounts_makes_no_categories(load):
