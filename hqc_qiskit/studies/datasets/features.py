@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from difflib import get_close_matches
 
 import numpy as np
 
-from .tables import DROP, TARGET, Column, counted, folded, listed, tidied
+from .tables import DROP, TARGET, Column, Table, counted, folded, listed, named_columns, tidied
 
 LABEL_NAMES = {"target", "class", "label"}
 # Names that make a column a likely label, though not a certain one.
@@ -36,13 +37,14 @@ _LONGEST_NAME = 8
 
 
 def split_columns(
-    columns: list[Column], target: str | None, drop: list[str], notes: list[str]
+    table: Table, target: str | None, drop: list[str], notes: list[str]
 ) -> list[Column]:
     """Return the column of labels and then those of features, without their incomplete rows."""
+    columns = named_columns(table.columns, notes)
     dropped = [_select(columns, name, DROP) for name in drop]
     if len(kept := [column for column in columns if column not in dropped]) < 2:
         raise ValueError("It has no feature beside the labels.")
-    labels = _find_labels(kept, notes) if target is None else _select(kept, target, TARGET)
+    labels = _find_labels(kept, table, notes) if target is None else _select(kept, target, TARGET)
     features = [column for column in kept if column is not labels]
     identifiers = [column for column in features if _is_identifier(column, features)]
     for reason, skipped in (("as asked", dropped), ("as identifiers of rows", identifiers)):
@@ -81,19 +83,23 @@ def _without_incomplete_rows(columns: list[Column], notes: list[str]) -> list[Co
         advice = f"Fill in the values, or use {DROP}."
         raise ValueError(f"Skipping {rows} would lose {loss}. Column {listed(worst)}. {advice}")
     notes.append(f"Skipped {rows}.")
-    return [Column(c.name, c.number, c.cells[~lost], c.rows[~lost]) for c in columns]
+    return [replace(c, cells=c.cells[~lost], rows=c.rows[~lost]) for c in columns]
 
 
-def _find_labels(columns: list[Column], notes: list[str]) -> Column:
+def _find_labels(columns: list[Column], table: Table, notes: list[str]) -> Column:
     """Return the column that evidently holds the labels, or ask which does."""
     last, possible = columns[-1], list(filter(_looks_like_labels, columns))
     likely = [c for c in possible if c is last or folded(c.name) in _OUTCOME_NAMES]
     named = [c for c in columns if folded(c.name) in LABEL_NAMES]
+    if outputs := [c for c in columns if c.name in table.outputs]:
+        likely = named = outputs
     # Anywhere but last, y is more likely a coordinate.
-    if named := named or [c for c in [last] if folded(c.name) == "y"]:
+    elif named := named or [c for c in [last] if folded(c.name) == "y"]:
         # A class may also be a passenger's or a pupil's.
         rivals = [c for c in likely if len(c.counts) == 2 or folded(c.name) in _OUTCOME_NAMES]
         likely = named + (rivals if folded(named[0].name) == "class" else [])
+    elif usual := [c for c in possible if c is table.usual_labels]:
+        likely = usual
     else:
         likely += [c for c in possible if c.words]
         # Text that comes last outranks numbers, unless it is a usual feature.
@@ -110,6 +116,8 @@ def _find_labels(columns: list[Column], notes: list[str]) -> Column:
 
 def _looks_like_labels(column: Column) -> bool:
     n_values, n_rows = len(column.counts), column.counts.total()
+    if column.is_nominal:
+        return n_values >= 2
     if column.word_share > 0.5:
         return 2 <= n_values <= n_rows / 2 + 1 and not column.has_dates
     most = min(_MOST_NUMBERED_CLASSES, max(2, n_rows**0.5), n_rows - 1)
@@ -121,6 +129,8 @@ def parse_labels(column: Column, notes: list[str]) -> np.ndarray:
     advice = f"Name a column of classes with {TARGET}."
     # Long codes stay text, since floats would merge them.
     numeric = all(abs(column.numbers) < 2**53)
+    if column.is_nominal:
+        numeric &= not column.has_fractions and len(set(column.numbers)) == len(column.counts)
     if numeric and column.has_fractions:
         place = column.quote(column.cells[column.numbers % 1 > 0][0])
         raise ValueError(f"{place}, so the target is continuous. {advice}")
@@ -143,6 +153,8 @@ def _note_merges(column: Column, values: np.ndarray, notes: list[str]) -> None:
 
 def _merge_spellings(column: Column) -> np.ndarray:
     """Return the cells, each in the commonest spelling among those that fold to the same."""
+    if column.is_nominal:
+        return column.cells.astype(str)
     # Case is meant where it alone tells pairs of letters apart, as in the genotypes AA, Aa and aa.
     [first, *others] = set(map(folded, column.counts))
     key = folded if others or len(first) != 2 else tidied
@@ -164,7 +176,7 @@ def _is_identifier(column: Column, features: list[Column]) -> bool:
     if _INDEX_NAME.fullmatch(name):
         # An index repeats where tables were joined, but it still rises from row to row.
         rises = np.isin(np.diff(numbers), (0, 1)).sum() > _DISTINCT_SHARE * n_rows
-        return is_distinct or (rises and len(column.counts) > _MOST_CODES)
+        return is_distinct or (len(column.counts) > _MOST_CODES and bool(rises))
     if not is_distinct:
         return False
     if column.words:
@@ -193,15 +205,16 @@ def parse_features(
     is_distinct = len(first.counts) > max(_FEWEST_ROWS, _DISTINCT_SHARE * len(first.cells))
     if first.name == "1" and is_distinct and not first.has_fractions:
         notes.append(f"Kept column 1, whose values seldom repeat. If they are codes, use {DROP}.")
-    commas = _has_decimal_commas([c for c in columns if not c.words], expects_points, notes)
+    commas = _has_decimal_commas([*filter(_is_numeric, columns)], expects_points, notes)
     for column in columns:
-        if not column.words:
+        if _is_numeric(column):
             parts.append((column.name, column.by_comma if commas else column.by_point))
         elif set(map(folded, column.counts)) <= {"true", "false"}:
             parts.append((column.name, np.array([folded(c) == "true" for c in column.cells])))
             notes.append(f"Read true as 1 and false as 0 in {column.name!r}.")
         else:
-            _check_categories(column)
+            if not column.is_nominal:
+                _check_categories(column)
             values = _merge_spellings(column)
             _note_merges(column, values, notes)
             hot = {f"{column.name}={value}": values == value for value in np.unique(values)}
@@ -209,6 +222,11 @@ def parse_features(
             notes.append(f"Made one-hot columns of {column.name!r}: {listed([*map(repr, hot)])}.")
     names, vectors = zip(*parts, strict=True)
     return np.stack(vectors, axis=1, dtype=np.float64), names
+
+
+def _is_numeric(column: Column) -> bool:
+    # Of two numbered categories, one column says as much as two.
+    return not (column.words or (column.is_nominal and len(column.counts) > 2))
 
 
 def _check_categories(column: Column) -> None:
@@ -227,7 +245,9 @@ def _check_categories(column: Column) -> None:
 
 def _has_decimal_commas(columns: list[Column], expects_points: bool, notes: list[str]) -> bool:
     """Say which decimal mark the numbers have. Cells that can be read in one way only settle it."""
-    points, commas, doubtful = [], [], []
+    points: list[str] = []
+    commas: list[str] = []
+    doubtful: list[str] = []
     for c in columns:
         as_expected = expects_points & (abs(c.by_point) < abs(c.by_comma))
         points += map(c.quote, c.cells[np.isnan(c.by_comma) | as_expected][:1])

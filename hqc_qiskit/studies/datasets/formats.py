@@ -5,9 +5,13 @@ import gzip
 import io
 import re
 import zlib
+from itertools import takewhile
 from pathlib import Path
 
-from .tables import listed
+import numpy as np
+
+from ...maths.memory import require_memory
+from .tables import Column, Table, find_columns, listed, tidied
 
 BROKEN_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
 # Left to choose among all encodings, chardet takes a few Western accents for Thai or Korean.
@@ -15,12 +19,19 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 # Detecting the delimiter is slow per character, and the top of a file settles it.
 _SAMPLE_CHARACTERS = 20_000
 _SAVE_AS = "Save it as CSV in UTF-8, or as .xlsx."
+# As Weka splits a line: into quoted texts, a comment, braces and words, and then empty cells.
+_ARFF_TOKEN = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}%]+|(?<![^,])(?=\s*(?:,|$))"""
+)
+_ARFF_TYPE = re.compile(r"\{|(numeric|real|integer|string|date)\b", re.IGNORECASE)
+# A cell's text, and its numbers, counts and pointers.
+_BYTES_PER_CELL = 130
 
 Rows = list[list[str]]
 
 
-def read_cells(path: Path, notes: list[str]) -> tuple[Rows, str | None]:
-    """Return every row of a file, empty ones too, and the delimiter if it has one."""
+def read_table(path: Path, label_names: set[str], notes: list[str]) -> Table:
+    """Return the table in a file. A row with one of `label_names` is taken for its header."""
     import chardet
 
     try:
@@ -32,14 +43,18 @@ def read_cells(path: Path, notes: list[str]) -> tuple[Rows, str | None]:
     except OSError as error:
         raise type(error)(f"Cannot read {path}: {error.strerror}.") from error
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return _read_workbook(content, notes), None
+        return Table(find_columns(_read_workbook(content, notes), label_names, notes))
 
     encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     if not encoding["encoding"] or "\0" in (text := content.decode(encoding["encoding"])):
         raise ValueError(f"It holds NUL or other bytes that are not plain text. {_SAVE_AS}")
     if encoding["encoding"] == "Windows-1252":
         notes.append("Read the text as Windows-1252, since it is not UTF-8.")
-    return (_read_arff(text), None) if path.suffix.lower() == ".arff" else _read_delimited(text)
+    if re.search(r"(?im)^[ \t]*@attribute\s", text := io.StringIO(text, newline=None).read()):
+        return _read_arff(text.split("\n"), notes)
+    rows, delimiter = _read_delimited(text)
+    # Spreadsheets write the other delimiters also in countries where a point marks thousands.
+    return Table(find_columns(rows, label_names, notes), expects_points=delimiter in ", ")
 
 
 def _read_workbook(content: bytes, notes: list[str]) -> Rows:
@@ -59,19 +74,6 @@ def _read_workbook(content: bytes, notes: list[str]) -> Rows:
     return [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
 
 
-def _read_arff(text: str) -> Rows:
-    import arff
-
-    # The library has no type for dates.
-    text = re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\S+)\s+)date\b.*", r"\1string", text)
-    try:
-        content = arff.loads(text)
-    except arff.ArffException as error:
-        raise ValueError(f"It is not valid ARFF. {error}") from error
-    names = [name for name, _ in content["attributes"]]
-    return [names, *(list(map(_as_text, row)) for row in content["data"])]
-
-
 def _as_text(cell: object) -> str:
     # Every number comes as a float, also a label or a column name such as 1.
     text = "" if cell is None else str(cell)
@@ -89,7 +91,7 @@ def _read_delimited(text: str) -> tuple[Rows, str]:
         # NumPy writes the header as a comment.
         text = re.sub(r"(?m)^# ", "", text)
     # Without `strict`, a quote that never closes would swallow the rows after it.
-    lines = io.StringIO(text, newline="")
+    lines = io.StringIO(text)
     rows: Rows = []
     try:
         rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
@@ -102,3 +104,64 @@ def _read_delimited(text: str) -> tuple[Rows, str]:
     if delimiter == "\t" and len({*map(len, packed)} - {0}) == 1 < len({*map(len, rows)} - {0}):
         return packed, delimiter
     return rows, delimiter
+
+
+def _read_arff(lines: list[str], notes: list[str]) -> Table:
+    """Read Weka's format, or KEEL's form of it, which adds ranges and names its outputs."""
+    split = ([token for token in _ARFF_TOKEN.findall(line) if token[:1] != "%"] for line in lines)
+    filled = ((n, tokens) for n, tokens in enumerate(split, 1) if any(tokens))
+    attributes, outputs = [], []
+    for n, (keyword, *words) in takewhile(lambda line: line[1][0].lower() != "@data", filled):
+        if keyword.lower() == "@attribute":
+            if not (kind := _ARFF_TYPE.match(" ".join(words[1:]))):
+                raise ValueError(f"Row {n} needs the type numeric, string, date or {{a, b}}.")
+            categories = [*map(_unquoted, words[2:-1])] if kind[0] == "{" else []
+            attributes.append((tidied(_unquoted(words[0])), kind[0].lower(), categories))
+        elif keyword.lower() in ("@output", "@outputs"):
+            outputs = [*map(_unquoted, words)]
+    if not (rows := dict(filled)) or not attributes:
+        raise ValueError("It needs its @attribute lines, then @data, and then rows.")
+    _require_cells(len(rows), len(attributes))
+    zeros = [(categories or ["0"])[0] for _, _, categories in attributes]
+    cells, weights = zip(*(_arff_row(tokens, zeros, n) for n, tokens in rows.items()), strict=True)
+    if len(set(weights)) > 1:
+        notes.append(f"Ignored the rows' weights, from {min(weights):g} to {max(weights):g}.")
+    columns, grid, numbers = [], np.array(cells, dtype=object), np.array([*rows])
+    for i, (name, declared, categories) in enumerate(attributes):
+        columns.append(column := Column(name, i + 1, grid[:, i], numbers, declared == "{"))
+        texts = column.counts if column.is_nominal else column.words
+        if declared not in ("string", "date") and (strays := set(texts) - set(categories)):
+            place = column.quote(min(strays))
+            raise ValueError(f"{place}, which its @attribute does not allow. Correct one of them.")
+    return Table(columns, columns[-1], outputs)
+
+
+def _arff_row(tokens: list[str], zeros: list[str], row: int) -> tuple[list[str], float]:
+    """Return a row's cells and weight. A sparse row, {index value, ...}, leaves out `zeros`."""
+    has_weight = len(tokens) > 3 and tokens[-3::2] == ["{", "}"]
+    tokens, weight = (tokens[:-3], float(tokens[-2])) if has_weight else (tokens, 1.0)
+    words = [*filter(None, tokens)]
+    if words[:1] + words[-1:] == ["{", "}"] and len(words) % 2 == 0:
+        given = dict(zip(words[1:-1:2], map(_unquoted, words[2::2]), strict=True))
+        cells = [given.pop(str(i), zero) for i, zero in enumerate(zeros)] + [*given]
+    else:
+        # An empty cell is a missing value where one is due, and otherwise a spare comma.
+        cells = [*map(_unquoted, tokens if len(tokens) == len(zeros) else words)]
+    if len(cells) != len(zeros):
+        raise ValueError(
+            f"Row {row} has {len(cells)} values for {len(zeros)} attributes. "
+            "Give one for each, in quotation marks if it has a space, a comma or a %."
+        )
+    return cells, weight
+
+
+def _unquoted(token: str) -> str:
+    if len(token) > 1 and token[0] == token[-1] in "'\"":
+        return re.sub(r"\\(.)", lambda m: " " if m[1] in "nrt" else m[1], token[1:-1])
+    return "" if token in ("?", "<null>") else token
+
+
+def _require_cells(n_rows: int, n_columns: int) -> None:
+    """A sparse file may be far smaller than its table."""
+    job = f"A table of {n_rows:,} rows and {n_columns:,} columns"
+    require_memory(n_rows * n_columns * _BYTES_PER_CELL, job, "Save fewer rows or features.")

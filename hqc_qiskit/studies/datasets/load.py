@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .features import LABEL_NAMES, parse_features, parse_labels, split_columns
-from .formats import BROKEN_GZIP, read_cells
-from .tables import DROP, TARGET, counted, find_columns, folded, listed
+from .formats import BROKEN_GZIP, read_table
+from .tables import DROP, TARGET, counted, folded, listed
 
 BUNDLED_NAMES = ("breast_cancer", "iris", "wine", "digits")
 STAND_IN_NAMES = ("moons", "gaussian")
@@ -173,11 +173,10 @@ def _unknown_name_message(source: str, folder: Path) -> str:
 
 def _load_file(path: Path, target: str | None, drop: list[str]) -> Dataset:
     notes: list[str] = []
-    rows, delimiter = read_cells(path, notes)
-    columns = find_columns(rows, LABEL_NAMES | {"y"} if target is None else {folded(target)}, notes)
-    labels, *features = split_columns(columns, target, drop, notes)
+    table = read_table(path, LABEL_NAMES | {"y"} if target is None else {folded(target)}, notes)
+    labels, *features = split_columns(table, target, drop, notes)
     y = parse_labels(labels, notes)
-    X, names = parse_features(features, delimiter not in (";", "\t", "|"), notes)
+    X, names = parse_features(features, table.expects_points, notes)
     return Dataset(path.name, X, y, names, labels.name, tuple(notes))
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 TARGET = "--target (target= in Python)"
 DROP = "--drop COL (drop= in Python)"
 
-_MISSING = {"", "?", ".", "na", "n/a", "#n/a", "#div/0!", "#value!", "<na>", "nan", "null"}
+_MISSING = re.compile(r"|[?.]|na|nan|null|<na>|<null>|#?n/a|#div/0!|#value!", re.IGNORECASE)
 # A number in groups of thousands, for each decimal mark.
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d?\d?([{other}'’\s])\d\d\d(\1\d\d\d)*([{mark}]\d*)?")
@@ -63,19 +64,30 @@ def _as_number(cell: str, decimal_mark: str) -> float:
 
 
 def is_word(cell: str) -> bool:
-    return cell.casefold() not in _MISSING and all(math.isnan(_as_number(cell, m)) for m in ".,")
+    return not _MISSING.fullmatch(cell) and all(math.isnan(_as_number(cell, m)) for m in ".,")
 
 
+@dataclass(eq=False)
 class Column:
-    """A column's name and number, and its cells with their rows. `counts` omits missing values."""
+    """A column's name and number, and its cells with their rows. `counts` omits missing values.
 
-    def __init__(self, name: str, number: int, cells: np.ndarray, rows: np.ndarray) -> None:
-        self.name, self.number, self.cells, self.rows = name, number, cells, rows
+    A column is nominal if its file declares it so. Each cell but an empty one is then a category,
+    exactly as written.
+    """
+
+    name: str
+    number: int
+    cells: np.ndarray
+    rows: np.ndarray
+    is_nominal: bool = False
+
+    def __post_init__(self) -> None:
+        cells = self.cells
         # Only the whole table can tell which decimal mark is meant, so both readings are kept.
         self.by_point, self.by_comma = (np.array([_as_number(c, m) for c in cells]) for m in ".,")
         self.numbers = np.where(np.isnan(self.by_point), self.by_comma, self.by_point)
         others = dict.fromkeys(cells[np.isnan(self.numbers)])
-        self.words = list(filter(is_word, others))
+        self.words = list(filter(None if self.is_nominal else is_word, others))
         self.counts = Counter(cells)
         for missing in others.keys() - self.words:
             del self.counts[missing]
@@ -88,6 +100,19 @@ class Column:
         """Say where a value first occurs, as the start of a message."""
         row = self.rows[self.cells == cell][0]
         return f"Column {self.name or self.number!r}, row {row} holds {cell[:40]!r}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's columns, and what its format says about them."""
+
+    columns: list[Column]
+    # Where the labels are if no name says otherwise.
+    usual_labels: Column | None = None
+    # The names of the columns that the file declares as its labels.
+    outputs: Sequence[str] = ()
+    # Whether 1.234 has a decimal point even if no other cell shows it.
+    expects_points: bool = True
 
 
 def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str]) -> list[Column]:
@@ -129,7 +154,7 @@ def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str])
             notes.append("Found no header, so the columns are named by their numbers.")
     if outside := [f"row {n} ({tidied(' '.join(filled[n]))[:40]!r})" for n in above + below]:
         notes.append(f"Skipped outside the table: {listed(outside)}.")
-    return _with_names(columns_under(names, body), notes)
+    return columns_under(names, body)
 
 
 def _first_full_row(filled: dict[int, list[str]], is_label_name: Callable[[str], bool]) -> int:
@@ -176,7 +201,8 @@ def _is_data(columns: list[Column], label_names: set[str]) -> bool:
     return True
 
 
-def _with_names(columns: list[Column], notes: list[str]) -> list[Column]:
+def named_columns(columns: list[Column], notes: list[str]) -> list[Column]:
+    """Return the columns but for empty ones and a row index."""
     named: list[Column] = []
     for column in filter(lambda column: column.counts, columns):
         if not _NO_NAME.fullmatch(folded(column.name)):

@@ -202,7 +202,7 @@ def test_a_wrong_drop(load):
 def test_a_tenth_of_the_rows_may_be_incomplete(load, header):
     frame = table(kind=KIND).astype(object)
     lost = [0, 9, 20, 31, 40, 59]
-    for row, mark in zip(lost, ["?", "", "NA", "NaN", "n/a", ""], strict=True):
+    for row, mark in zip(lost, ["?", "", "NA", "NaN", "n/a", "<null>"], strict=True):
         frame.iloc[row, row % 3] = mark
     dataset = load(frame, header)
     np.testing.assert_array_equal(dataset.X, np.delete(MEASURES, lost, axis=0))

@@ -112,14 +112,104 @@ def test_a_hidden_sheet_is_not_read(tmp_path):
     assert_is_clean(load_dataset(tmp_path / "data.xlsx"))
 
 
-def test_arff(load):
-    content = (
-        "% Drinks\n@RELATION drinks\n@ATTRIBUTE length REAL\n@attribute 'mass' numeric\n"
-        "@attribute day date 'yyyy-MM-dd'\n@attribute kind {Café, 'Thé vert'}\n@data\n% Rows\n"
-    ) + "".join(f"{a}, {b},2020-01-31,'{kind}'\n" for (a, b), kind in zip(X, LABELS, strict=True))
-    assert_is_clean(load(content, "data.arff", drop="day"))
-    with pytest.raises(ValueError, match=r"not valid ARFF.*line 14"):
-        load(content + "1,2\n", "data.arff")
+ARFF = """% Drinks
+@RELATION drinks
+@ATTRIBUTE length REAL
+@attribute 'mass' integer
+@attribute kind {Café, 'Thé vert'}
+@data
+% Rows
+5.1,1400.25,Café
+4.9,-1250.5,Café
+7.0,4700,'Thé vert'
+6.4,0.125,"Thé vert"
+5.5,3,Café
+"""
+ARFF_FORMS = {
+    "clean": ARFF,
+    "ranges": ARFF.replace("REAL", "real[0.1, 9]").replace("integer", "integer [1,10]"),
+    "tabs": ARFF.replace(",", "\t").replace("te ", "te\t").replace(" {", "{"),
+    "trailing comments": ARFF.replace("\n", " % it's 1,2 {3}\n"),
+    "trailing commas": ARFF.replace("Café\n", "Café,\n"),
+    "equal weights": ARFF.replace("3,Café", "3,Café, {1.0}"),
+    "sparse rows": ARFF.replace("5.5,3,Café", "{0 5.5, 1 3}"),
+    "old Mac line ends": ARFF.replace("\n", "\r"),
+}
+
+
+def arff(rows, **attributes):
+    header = [f"@attribute {name} {kind}" for name, kind in attributes.items()]
+    return "\n".join(["@relation test", *header, "@data", *rows])
+
+
+@pytest.mark.parametrize("content", ARFF_FORMS.values(), ids=ARFF_FORMS)
+def test_forms_of_arff_give_the_clean_result(load, content):
+    dataset = load(content, "data.arff", target="kind")
+    assert_is_clean(dataset)
+    assert dataset.notes == ()
+
+
+def test_unequal_weights_are_noted(load):
+    content = ARFF.replace("3,Café", "3,Café,{10}").replace(
+        "5.1,1400.25,Café", "{0 5.1,1 1400.25},{2}"
+    )
+    dataset = load(content)
+    assert_is_clean(dataset)
+    assert "Ignored the rows' weights, from 1 to 10." in dataset.notes
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["hid", "hId", "hEd", "hed"],
+        ["NA", "null", "?", "Total"],
+        ["1", "01", "1.0", "2"],
+        ["0.5", "1.5", "2.5", "3.5"],
+        ["it's", "5%", "{", "a, b"],
+    ],
+    ids=" ".join,
+)
+def test_nominal_values_are_as_declared(load, values):
+    quoted = ["'" + value.replace("'", "\\'") + "'" for value in values]
+    kind = "{" + ",".join(quoted) + "}"
+    dataset = load(arff([f"{value},{value}" for value in quoted * 2], sound=kind, vowel=kind))
+    assert dataset.y.tolist() == values * 2
+    assert [dataset.feature_names[i] for i in dataset.X.argmax(axis=1)] == [
+        f"sound={value}" for value in values * 2
+    ]
+
+
+def test_two_numbered_categories_stay_numbers(load):
+    dataset = load(arff(["0,2", "1,4", "1,2"], smoker="{0,1}", ill="{2,4}"))
+    assert (dataset.X.tolist(), dataset.y.tolist()) == ([[0], [1], [1]], [2, 4, 2])
+
+
+@pytest.mark.parametrize(
+    ("attributes", "outputs", "label"),
+    [
+        ({"sex": "{0,1}", "grade": "{0,1,2}"}, "", "grade"),
+        ({"sex": "{0,1}", "grade": "integer"}, "", "grade"),
+        ({"target": "{0,1}", "grade": "{0,1,2}"}, "", "target"),
+        ({"sex": "{0,1}", "Class": "{0,1,2}"}, "@inputs Class\n@outputs sex\n", "sex"),
+    ],
+)
+def test_the_last_attribute_is_the_label_unless_the_file_says_otherwise(
+    load, attributes, outputs, label
+):
+    content = arff([f"{i % 2},{i % 3}" for i in range(12)], **attributes)
+    assert load(content.replace("@data", outputs + "@data"), "data.dat").target_name == label
+
+
+def test_a_last_attribute_of_measurements_is_no_label(load):
+    content = arff(["u,0.5", "v,1.5", "u,2.5"], kind="{u,v}", mass="real")
+    assert load(content).target_name == "kind"
+
+
+def test_missing_values_in_arff_and_keel(load):
+    gaps = ["<null>,u", "1, <null>", "?,u", "1,?", ",v"]
+    dataset = load(arff([*gaps, *["1,u", "2,v"] * 30], mass="real", kind="{u,v}"), "data.dat")
+    assert dataset.X.tolist() == [[1], [2]] * 30
+    assert "Skipped 5 rows with a missing value (5, 6, 7, 8, 9)." in dataset.notes
 
 
 def test_workbook_errors_give_the_row_that_the_spreadsheet_shows(tmp_path):
