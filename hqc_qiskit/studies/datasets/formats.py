@@ -5,13 +5,13 @@ import gzip
 import io
 import re
 import zlib
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from ...maths.memory import require_memory
-from .tables import Column, Table, find_columns, listed, tidied
+from .tables import Column, Table, find_columns, is_word, listed, tidied
 
 BROKEN_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
 # Left to choose among all encodings, chardet takes a few Western accents for Thai or Korean.
@@ -24,6 +24,9 @@ _ARFF_TOKEN = re.compile(
     r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}%]+|(?<![^,])(?=\s*(?:,|$))"""
 )
 _ARFF_TYPE = re.compile(r"\{|(numeric|real|integer|string|date)\b", re.IGNORECASE)
+# A label and then index:value, once or more.
+_LIBSVM_LINE = re.compile(r"\s*([-+]?[\w.]+|[\d,]+)(\s+\w+:[-+\w.]+(,\d+)?)+\s*")
+_SAMPLE_LINES = 100
 # A cell's text, and its numbers, counts and pointers.
 _BYTES_PER_CELL = 130
 
@@ -44,14 +47,22 @@ def read_table(path: Path, label_names: set[str], notes: list[str]) -> Table:
         raise type(error)(f"Cannot read {path}: {error.strerror}.") from error
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return Table(find_columns(_read_workbook(content, notes), label_names, notes))
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return _read_parquet(content)
 
     encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     if not encoding["encoding"] or "\0" in (text := content.decode(encoding["encoding"])):
         raise ValueError(f"It holds NUL or other bytes that are not plain text. {_SAVE_AS}")
     if encoding["encoding"] == "Windows-1252":
         notes.append("Read the text as Windows-1252, since it is not UTF-8.")
-    if re.search(r"(?im)^[ \t]*@attribute\s", text := io.StringIO(text, newline=None).read()):
-        return _read_arff(text.split("\n"), notes)
+    lines = re.split(r"\r\n?|\n", text)
+    if any(line.lstrip().lower().startswith("@attribute") for line in lines):
+        return _read_arff(lines, notes)
+    samples = {n: s for n, line in enumerate(lines, 1) if (s := line.partition("#")[0].strip())}
+    # In LIBSVM a row of zeros is a bare label, which shows nothing.
+    top = [*islice(filter(is_word, samples.values()), _SAMPLE_LINES)]
+    if sum(map(bool, map(_LIBSVM_LINE.fullmatch, top))) > len(top) / 2:
+        return _read_libsvm(samples)
     rows, delimiter = _read_delimited(text)
     # Spreadsheets write the other delimiters also in countries where a point marks thousands.
     return Table(find_columns(rows, label_names, notes), expects_points=delimiter in ", ")
@@ -74,6 +85,40 @@ def _read_workbook(content: bytes, notes: list[str]) -> Rows:
     return [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
 
 
+def _read_parquet(content: bytes) -> Table:
+    try:
+        from pyarrow import ArrowException, BufferReader, parquet, types
+    except ImportError as error:
+        raise ValueError("Reading Parquet needs pyarrow: pip install pyarrow") from error
+    try:
+        table = parquet.ParquetFile(BufferReader(content)).read()
+    except (ArrowException, OSError) as error:
+        raise ValueError("It is cut off or is not a Parquet file. Copy it again.") from error
+    columns, rows = [], np.arange(1, len(table) + 1)
+    for n, (name, values) in enumerate(zip(table.column_names, table.columns, strict=True), 1):
+        cells = np.array([*map(_as_text, values.to_pylist())], dtype=object)
+        columns.append(Column(tidied(name), n, cells, rows, types.is_dictionary(values.type)))
+    return Table(columns)
+
+
+def _read_libsvm(lines: dict[int, str]) -> Table:
+    """Read numbered lines of a label and index:value pairs. The features are named x1, x2, ..."""
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        X, y = load_svmlight_file(io.BytesIO("\n".join(lines.values()).encode()), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(
+            f"It is not valid LIBSVM ({error}). Write rows as +1 1:0.7 2:1."
+        ) from error
+    _require_cells(*X.shape)
+    first = 0 if 0 in X.indices else 1
+    values = {"label": y} | {f"x{i}": x for i, x in enumerate(X.T.toarray()) if i >= first}
+    cells = {name: np.array([*map(_as_text, x)], dtype=object) for name, x in values.items()}
+    rows = np.array([*lines])
+    return Table([Column(name, n, cells[name], rows) for n, name in enumerate(cells, 1)])
+
+
 def _as_text(cell: object) -> str:
     # Every number comes as a float, also a label or a column name such as 1.
     text = "" if cell is None else str(cell)
@@ -91,7 +136,7 @@ def _read_delimited(text: str) -> tuple[Rows, str]:
         # NumPy writes the header as a comment.
         text = re.sub(r"(?m)^# ", "", text)
     # Without `strict`, a quote that never closes would swallow the rows after it.
-    lines = io.StringIO(text)
+    lines = io.StringIO(text, newline="")
     rows: Rows = []
     try:
         rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))

@@ -107,11 +107,12 @@ def load_dataset(
     source : str or path
         A built-in name ("breast_cancer", "iris", "wine", "digits", "moons" or "gaussian"), the
         name of a set in the Penn Machine Learning Benchmarks (PMLB), or a file: delimited text,
-        ARFF or a workbook, which may be gzipped.
+        a workbook, ARFF, KEEL, LIBSVM or Parquet, which may be gzipped.
     target : str or int, optional
         The file's label column: its name, or its number counted from 1. By default it is the one
-        named "target", "class" or "label", or a last column named "y", or else the one column
-        that looks like labels. If there is doubt, the error lists the likely columns.
+        named "target", "class" or "label", or a last column named "y", or else an ARFF file's
+        last attribute, or else the one column that looks like labels. If there is doubt, the
+        error lists the likely columns.
     drop : list of str or int, optional
         Columns of the file to leave out, by name or by number.
     data_dir : str or path, optional

@@ -1,10 +1,13 @@
 import gzip
+import io
+import sys
 import unicodedata
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.datasets import dump_svmlight_file
 
 from hqc_qiskit.studies.datasets import load_dataset
 
@@ -210,6 +213,60 @@ def test_missing_values_in_arff_and_keel(load):
     dataset = load(arff([*gaps, *["1,u", "2,v"] * 30], mass="real", kind="{u,v}"), "data.dat")
     assert dataset.X.tolist() == [[1], [2]] * 30
     assert "Skipped 5 rows with a missing value (5, 6, 7, 8, 9)." in dataset.notes
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_libsvm_as_scikit_learn_writes_it(load, zero_based):
+    values, content = np.c_[X, [0] * 5, [0, 1, 0, 0, 1]], io.BytesIO()
+    dump_svmlight_file(values, [1, 1, -1, -1, 1], content, zero_based=zero_based, comment="Drinks")
+    dataset = load(content.getvalue(), "data.txt")
+    np.testing.assert_array_equal(dataset.X, values)
+    assert dataset.y.tolist() == [1, 1, -1, -1, 1]
+    assert dataset.feature_names[0] == ("x0" if zero_based else "x1")
+
+
+def test_libsvm_as_people_type_it(load):
+    dataset = load("-1\r+1 1:0.7\t3:1 # first\r\r-1\r+1  2:1e-3 \r-1\r", drop="x3")
+    assert dataset.X.tolist() == [[0, 0], [0.7, 0], [0, 0], [0, 0.001], [0, 0]]
+
+
+def test_times_are_no_libsvm(load):
+    assert_is_clean(load("Exported 12:30\n" + SPACED))
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["1 1:1\n2 9999:1\n", arff(["{0 1}"] * 200, **{f"x{i}": "real" for i in range(100)})],
+    ids=["LIBSVM", "ARFF"],
+)
+def test_a_sparse_file_too_large_as_a_table(load, monkeypatch, content):
+    monkeypatch.setattr("hqc_qiskit.maths.memory.memory_limit", lambda near: 10**6)
+    with pytest.raises(MemoryError, match="fewer rows or features"):
+        load(content)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [FRAME, FRAME.set_index("kind"), FRAME.set_axis([7, 3, 9, 1, 4])],
+    ids=["plain", "labels as index", "shuffled"],
+)
+def test_parquet(load, frame):
+    assert_is_clean(load(frame.to_parquet(), "data.parquet"))
+
+
+def test_parquet_keeps_its_categories_and_missing_values(load):
+    kinds = pd.Categorical(["hid", "hId", "NA"] * 4)
+    frame = pd.DataFrame({"400": [None, *range(11)], "410": [True, False] * 6, "class": kinds})
+    dataset = load(frame.assign(**{"400": frame["400"] / 2}).to_parquet(), "data.parquet")
+    assert dataset.X.tolist() == [[i / 2, i % 2] for i in range(11)]
+    assert dataset.y.tolist() == list(kinds[1:])
+
+
+def test_parquet_without_pyarrow(load, monkeypatch):
+    content = FRAME.to_parquet()
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(ValueError, match="pip install pyarrow"):
+        load(content, "data.parquet")
 
 
 def test_workbook_errors_give_the_row_that_the_spreadsheet_shows(tmp_path):
