@@ -12,7 +12,6 @@ from .tables import DROP, TARGET, Column, Table, counted, folded, listed, named_
 LABEL_NAMES = {"target", "class", "label"}
 # Names that make a column a likely label, though not a certain one.
 _OUTCOME_NAMES = {"outcome", "survived", "died", "diagnosis", "result", "response", "status"}
-_MOST_NUMBERED_CLASSES = 10
 # With more classes than this, most of them of one row, a column is a measure or an identifier.
 _MANY_CLASSES = 20
 # These match names as lower-case words: ID, patient_id and PassengerId, but not acid or LIPID.
@@ -88,7 +87,7 @@ def _without_incomplete_rows(columns: list[Column], notes: list[str]) -> list[Co
 
 def _find_labels(columns: list[Column], table: Table, notes: list[str]) -> Column:
     """Return the column that evidently holds the labels, or ask which does."""
-    last, possible = columns[-1], list(filter(_looks_like_labels, columns))
+    last, possible = columns[-1], [c for c in columns if c.may_be_labels]
     likely = [c for c in possible if c is last or folded(c.name) in _OUTCOME_NAMES]
     named = [c for c in columns if folded(c.name) in LABEL_NAMES]
     if outputs := [c for c in columns if c.name in table.outputs]:
@@ -112,16 +111,6 @@ def _find_labels(columns: list[Column], table: Table, notes: list[str]) -> Colum
     if not named:
         notes.append(f"Took the labels from column {likely[0].name!r}, which looks like labels.")
     return likely[0]
-
-
-def _looks_like_labels(column: Column) -> bool:
-    n_values, n_rows = len(column.counts), column.counts.total()
-    if column.is_nominal:
-        return n_values >= 2
-    if column.word_share > 0.5:
-        return 2 <= n_values <= n_rows / 2 + 1 and not column.has_dates
-    most = min(_MOST_NUMBERED_CLASSES, max(2, n_rows**0.5), n_rows - 1)
-    return 2 <= n_values <= most and not column.has_fractions
 
 
 def parse_labels(column: Column, notes: list[str]) -> np.ndarray:

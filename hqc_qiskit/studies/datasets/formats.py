@@ -5,13 +5,15 @@ import gzip
 import io
 import re
 import zlib
-from itertools import islice, takewhile
+from collections import Counter
+from dataclasses import replace
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from ...maths.memory import require_memory
-from .tables import Column, Table, find_columns, is_word, listed, tidied
+from .tables import Column, Table, find_table, is_word, listed, tidied
 
 BROKEN_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
 # Left to choose among all encodings, chardet takes a few Western accents for Thai or Korean.
@@ -46,7 +48,7 @@ def read_table(path: Path, label_names: set[str], notes: list[str]) -> Table:
     except OSError as error:
         raise type(error)(f"Cannot read {path}: {error.strerror}.") from error
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return Table(find_columns(_read_workbook(content, notes), label_names, notes))
+        return find_table(_read_workbook(content, notes), label_names, notes)
     if content.startswith(b"PAR1") and b"\0" in content:
         return _read_parquet(content)
 
@@ -65,7 +67,7 @@ def read_table(path: Path, label_names: set[str], notes: list[str]) -> Table:
         return _read_libsvm(samples)
     rows, delimiter = _read_delimited(text)
     # Spreadsheets write the other delimiters also in countries where a point marks thousands.
-    return Table(find_columns(rows, label_names, notes), expects_points=delimiter in ", ")
+    return replace(find_table(rows, label_names, notes), expects_points=delimiter in ", ")
 
 
 def _read_workbook(content: bytes, notes: list[str]) -> Rows:
@@ -74,15 +76,32 @@ def _read_workbook(content: bytes, notes: list[str]) -> Rows:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
-        # A narrower sheet is empty, or a cover with a title.
-        if not (sheet := next((sheet for sheet in sheets if sheet.width > 1), None)):
-            raise ValueError("No visible sheet has a table of two or more columns.")
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
     except CalamineError as error:
         raise ValueError(f"It is not a readable workbook ({error}). {_SAVE_AS}") from error
-    if others := [repr(name) for name in book.sheet_names if name != sheet.name]:
-        notes.append(f"Read sheet {sheet.name!r}, and not {listed(others)}.")
-    return [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    tables = {
+        sheet.name: [[*map(_as_text, row)] for row in sheet.to_python(skip_empty_area=False)]
+        for sheet in sheets
+        if sheet.width > 1
+    }
+    if not tables:
+        raise ValueError("No visible sheet has a table of two or more columns.")
+    chosen = _data_sheet(tables)
+    if others := [repr(name) for name in book.sheet_names if name != chosen]:
+        notes.append(f"Read sheet {chosen!r}, and not {listed(others)}.")
+    return tables[chosen]
+
+
+def _data_sheet(tables: dict[str, Rows]) -> str:
+    """Name the first sheet of data. A description is made of texts that occur only once."""
+    sizes, numeric = {}, set()
+    for name, rows in tables.items():
+        counts = Counter(filter(None, chain(*rows)))
+        words = [n for cell, n in counts.items() if is_word(cell)]
+        sizes[name] = counts.total() - words.count(1)
+        if counts.total() - sum(words) > words.count(1):
+            numeric.add(name)
+    return next(name for name in tables if name in numeric or sizes[name] == max(sizes.values()))
 
 
 def _read_parquet(content: bytes) -> Table:

@@ -22,6 +22,7 @@ _GROUPED = {
 }
 _DATE_OR_TIME = re.compile(r"\d+([-/.])\w+\1\d+|\d:\d\d|\b[A-Za-z]{3,9}\.? (\d\d?, )\d{4}$")
 _MOST_CATEGORIES = 50
+_MOST_NUMBERED_CLASSES = 10
 _SAMPLE_ROWS = 1000
 # What pandas and R call a column without a name, and write back as its name.
 _NO_NAME = re.compile(r"(unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
@@ -96,6 +97,16 @@ class Column:
         self.has_fractions = bool(np.any(self.numbers % 1 > 0))
         self.has_dates = self.word_share > 0.5 and all(map(_DATE_OR_TIME.search, self.words))
 
+    @property
+    def may_be_labels(self) -> bool:
+        n_values, n_rows = len(self.counts), self.counts.total()
+        if self.is_nominal:
+            return n_values >= 2
+        if self.word_share > 0.5:
+            return 2 <= n_values <= n_rows / 2 + 1 and not self.has_dates
+        most = min(_MOST_NUMBERED_CLASSES, max(2, n_rows**0.5), n_rows - 1)
+        return 2 <= n_values <= most and not self.has_fractions
+
     def quote(self, cell: str) -> str:
         """Say where a value first occurs, as the start of a message."""
         row = self.rows[self.cells == cell][0]
@@ -115,8 +126,8 @@ class Table:
     expects_points: bool = True
 
 
-def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str]) -> list[Column]:
-    """Return the table's columns, and add to `notes` whatever lies outside it."""
+def find_table(rows: list[list[str]], label_names: set[str], notes: list[str]) -> Table:
+    """Return the table among `rows`, and add to `notes` whatever lies outside it."""
     filled = {n: cells for n, row in enumerate(rows, 1) if any(cells := list(map(str.strip, row)))}
     if not filled:
         raise ValueError("It is empty.")
@@ -138,23 +149,32 @@ def find_columns(rows: list[list[str]], label_names: set[str], notes: list[str])
         below.append(body.pop())
     if not body:
         raise ValueError(f"It has no data below row {top}.")
-    names, sample = filled[top], body[:_SAMPLE_ROWS]
+    names, sample, labels_lead = filled[top], body[:_SAMPLE_ROWS], False
     again = [n for n in body if filled[n] == names]
     if again and all(map(is_word, names)) and not all(map(is_word, filled[body[0]])):
         raise ValueError(f"Row {again[0]} repeats the header, as in joined files. Remove it.")
     if not any(map(is_label_name, names)) and _is_data(columns_under(names, sample), label_names):
         body.insert(0, top)
         if above and sum(map(is_word, filled[above[-1]])) >= max(2, len(names) - 1):
-            header, first = filled[above.pop()], columns_under([], body)[0]
-            # R's write.table puts nothing above its row names.
+            header, [first, *_, last] = filled[above.pop()], columns_under([], body)
+            # A header one cell short lacks a name for R's row names, or for labels that come first.
             has_row_names = len(first.counts) == len(body) and not first.has_fractions
-            names = [""] * (has_row_names and len(header) < len(names)) + header
+            if labels_lead := (
+                len([*filter(None, header)]) == last.number - 1
+                and all(header[:1])
+                and first.may_be_labels
+                and not (has_row_names or last.may_be_labels or any(map(is_label_name, header)))
+            ):
+                names = ["1", *header]
+            else:
+                names = [""] * (has_row_names and len(header) < len(names)) + header
         else:
             names = [str(c.number) if c.counts else "" for c in columns_under([], body)]
             notes.append("Found no header, so the columns are named by their numbers.")
     if outside := [f"row {n} ({tidied(' '.join(filled[n]))[:40]!r})" for n in above + below]:
         notes.append(f"Skipped outside the table: {listed(outside)}.")
-    return columns_under(names, body)
+    columns = columns_under(names, body)
+    return Table(columns, columns[0] if labels_lead else None)
 
 
 def _first_full_row(filled: dict[int, list[str]], is_label_name: Callable[[str], bool]) -> int:
@@ -211,7 +231,7 @@ def named_columns(columns: list[Column], notes: list[str]) -> list[Column]:
             notes.append(f"Skipped column {column.number}, which has no name, as a row index.")
         else:
             place = column.quote(next(iter(column.counts)))
-            raise ValueError(f"{place}, but has no name. Name the column, or remove the value.")
+            raise ValueError(f"{place}, but has no name. Complete the header, or remove the value.")
     if empty := [repr(c.name) if c.name else c.number for c in columns if not c.counts]:
         notes.append(f"Skipped {counted(len(empty), 'empty column')}: {listed(empty)}.")
     return named

@@ -91,19 +91,48 @@ def test_saved_forms_give_the_clean_result_and_say_what_differed(load, content, 
     assert note in " ".join(dataset.notes) if note else dataset.notes == ()
 
 
+@pytest.mark.parametrize("header", ["flag,mass", "Survey\nflag,mass", "flag,mass,"])
+@pytest.mark.parametrize("labels", [["u", "v"], [3, 7]])
+def test_a_header_one_cell_short_above_leading_labels(load, header, labels):
+    rows = [f"{labels[i % 2]},{i // 4},{i}.5" for i in range(8)]
+    dataset = load("\n".join([header, *rows]))
+    assert dataset.X.tolist() == [[i // 4, i + 0.5] for i in range(8)]
+    assert (dataset.y.tolist(), dataset.feature_names) == (labels * 4, ("flag", "mass"))
+
+
 def test_gzip(load):
     assert_is_clean(load(gzip.compress(EUROPEAN.encode()), "data.CSV.GZ"))
 
 
-def test_workbook_with_a_cover_sheet_a_title_a_margin_and_an_index(tmp_path):
+DESCRIPTIONS = {
+    "cover": [["Read me"]],
+    "facts": [["Title", "Drinks"], ["Rows", 5], ["Year", 2020]],
+    "codebook": [["Name", "Type", "Least"], ["length", "real", 4.9], ["mass", "real", -1250.5]],
+    "long": [[f"Question {i}", f"Answer {i}"] for i in range(50)],
+}
+
+
+@pytest.mark.parametrize("description", DESCRIPTIONS.values(), ids=DESCRIPTIONS)
+def test_workbook_with_a_description_a_title_a_margin_and_an_index(tmp_path, description):
     path = tmp_path / "data.xlsx"
     with pd.ExcelWriter(path) as writer:
-        pd.DataFrame(["Read me"]).to_excel(writer, sheet_name="Cover", header=False, index=False)
+        pd.DataFrame(description).to_excel(writer, sheet_name="About", header=False, index=False)
         FRAME.to_excel(writer, sheet_name="Data", startrow=2, startcol=1)
         writer.sheets["Data"]["A1"] = "Survey"
+        pd.concat([FRAME] * 9).to_excel(writer, sheet_name="More")
     dataset = load_dataset(str(path))
     assert_is_clean(dataset)
-    assert "Read sheet 'Data', and not 'Cover'." in dataset.notes
+    assert "Read sheet 'Data', and not 'About', 'More'." in dataset.notes
+
+
+def test_a_sheet_of_nothing_but_categories_is_data(tmp_path):
+    frame = pd.DataFrame({"size": ["big", "small"] * 3, "class": ["u", "u", "v"] * 2})
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as writer:
+        pd.DataFrame(DESCRIPTIONS["long"]).add_prefix("x").to_excel(
+            writer, sheet_name="About", index=False
+        )
+        frame.to_excel(writer, sheet_name="Data", index=False)
+    assert load_dataset(tmp_path / "data.xlsx").y.tolist() == frame["class"].tolist()
 
 
 def test_a_hidden_sheet_is_not_read(tmp_path):
