@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -79,7 +80,7 @@ def _without_incomplete_rows(columns: list[Column], notes: list[str]) -> list[Co
     if (too_many := lost.mean() > 1 / 10) or halved:
         loss = "over a tenth of the rows" if too_many else f"most of class {halved[0]!r}"
         worst = [f"{c.name!r} lacks {gaps[c]:,}" for c in gappy]
-        advice = f"Fill in the values, or use {DROP}."
+        advice = f"Fill in the values, remove those rows, or leave out a feature with {DROP}."
         raise ValueError(f"Skipping {rows} would lose {loss}. Column {listed(worst)}. {advice}")
     notes.append(f"Skipped {rows}.")
     return [replace(c, cells=c.cells[~lost], rows=c.rows[~lost]) for c in columns]
@@ -88,17 +89,18 @@ def _without_incomplete_rows(columns: list[Column], notes: list[str]) -> list[Co
 def _find_labels(columns: list[Column], table: Table, notes: list[str]) -> Column:
     """Return the column that evidently holds the labels, or ask which does."""
     last, possible = columns[-1], [c for c in columns if c.may_be_labels]
-    likely = [c for c in possible if c is last or folded(c.name) in _OUTCOME_NAMES]
+    outcomes = [c for c in possible if folded(c.name) in _OUTCOME_NAMES]
+    likely = [c for c in possible if c is last or c in outcomes]
     named = [c for c in columns if folded(c.name) in LABEL_NAMES]
     if outputs := [c for c in columns if c.name in table.outputs]:
         likely = named = outputs
     # Anywhere but last, y is more likely a coordinate.
     elif named := named or [c for c in [last] if folded(c.name) == "y"]:
         # A class may also be a passenger's or a pupil's.
-        rivals = [c for c in likely if len(c.counts) == 2 or folded(c.name) in _OUTCOME_NAMES]
+        rivals = [c for c in likely if len(c.counts) == 2 or c in outcomes]
         likely = named + (rivals if folded(named[0].name) == "class" else [])
     elif usual := [c for c in possible if c is table.usual_labels]:
-        likely = usual
+        likely = usual + outcomes
     else:
         likely += [c for c in possible if c.words]
         # Text that comes last outranks numbers, unless it is a usual feature.
@@ -179,11 +181,10 @@ def _is_identifier(column: Column, features: list[Column]) -> bool:
     # Consecutive numbers count rows if they start at 0, 1, 101 or the like. Years do not.
     counts_rows = numbers.min() in (0, 1, 101, 1001, 10001) and np.ptp(numbers) == n_rows - 1
     is_code = column.name == "1" and np.mean(numbers >= _SMALLEST_CODE) > 1 / 4
-    may_identify = n_rows >= _FEWEST_ROWS and all(
-        c.words for c in features[: features.index(column)]
-    )
+    is_first = all(c.words for c in features[: features.index(column)])
     all_differ = len(column.counts) == n_rows
-    return (from_r and all_differ) or (may_identify and (is_code or (counts_rows and all_differ)))
+    by_values = n_rows >= _FEWEST_ROWS and is_first and (is_code or (counts_rows and all_differ))
+    return bool(by_values or (from_r and all_differ))
 
 
 def parse_features(
@@ -234,14 +235,14 @@ def _check_categories(column: Column) -> None:
 
 def _has_decimal_commas(columns: list[Column], expects_points: bool, notes: list[str]) -> bool:
     """Say which decimal mark the numbers have. Cells that can be read in one way only settle it."""
-    points: list[str] = []
-    commas: list[str] = []
-    doubtful: list[str] = []
-    for c in columns:
-        as_expected = expects_points & (abs(c.by_point) < abs(c.by_comma))
-        points += map(c.quote, c.cells[np.isnan(c.by_comma) | as_expected][:1])
-        commas += map(c.quote, c.cells[np.isnan(c.by_point)][:1])
-        doubtful += map(c.quote, c.cells[abs(c.by_point - c.by_comma) > 0][:1])
+
+    def places(test: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> list[str]:
+        return [
+            c.quote(cell) for c in columns for cell in c.cells[test(c.by_point, c.by_comma)][:1]
+        ]
+
+    points = places(lambda p, c: np.isnan(c) | (expects_points & (abs(p) < abs(c))))
+    commas, doubtful = places(lambda p, _: np.isnan(p)), places(np.not_equal)
     advice = "Save the file with commas between cells, decimal points and no thousands marks."
     if commas and points:
         raise ValueError(f"Numbers have both commas and points. {commas[0]}. {points[0]}. {advice}")

@@ -137,7 +137,9 @@ def load_dataset(
     target = None if target is None else str(target)
     drop = [] if drop is None else drop
     dropped = list(map(str, [drop] if isinstance(drop, str | int) else drop))
-    if not isinstance(source, str) or _names_file(source):
+    if not isinstance(source, str) or (
+        source not in BUILTIN_NAMES and (set(source) & set("./\\") or Path(source).is_file())
+    ):
         path = Path(source).expanduser()
         try:
             return _load_file(path, target, dropped)
@@ -153,12 +155,6 @@ def load_dataset(
             f"Leave out {DROP if dropped else TARGET}, which is for files."
         )
     return _load_builtin(source) if source in BUILTIN_NAMES else _load_pmlb(source, folder)
-
-
-def _names_file(source: str) -> bool:
-    if source in BUILTIN_NAMES:
-        return False
-    return any(mark in source for mark in "./\\") or Path(source).is_file()
 
 
 def _unknown_name_message(source: str, folder: Path) -> str:

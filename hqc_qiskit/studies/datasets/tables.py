@@ -149,32 +149,22 @@ def find_table(rows: list[list[str]], label_names: set[str], notes: list[str]) -
         below.append(body.pop())
     if not body:
         raise ValueError(f"It has no data below row {top}.")
-    names, sample, labels_lead = filled[top], body[:_SAMPLE_ROWS], False
+    names, sample, header = filled[top], body[:_SAMPLE_ROWS], None
     again = [n for n in body if filled[n] == names]
     if again and all(map(is_word, names)) and not all(map(is_word, filled[body[0]])):
         raise ValueError(f"Row {again[0]} repeats the header, as in joined files. Remove it.")
     if not any(map(is_label_name, names)) and _is_data(columns_under(names, sample), label_names):
         body.insert(0, top)
         if above and sum(map(is_word, filled[above[-1]])) >= max(2, len(names) - 1):
-            header, [first, *_, last] = filled[above.pop()], columns_under([], body)
-            # A header one cell short lacks a name for R's row names, or for labels that come first.
-            has_row_names = len(first.counts) == len(body) and not first.has_fractions
-            if labels_lead := (
-                len([*filter(None, header)]) == last.number - 1
-                and all(header[:1])
-                and first.may_be_labels
-                and not (has_row_names or last.may_be_labels or any(map(is_label_name, header)))
-            ):
-                names = ["1", *header]
-            else:
-                names = [""] * (has_row_names and len(header) < len(names)) + header
+            header = filled[above.pop()]
+            names = _aligned(header, columns_under([], body), any(map(is_label_name, header)))
         else:
             names = [str(c.number) if c.counts else "" for c in columns_under([], body)]
             notes.append("Found no header, so the columns are named by their numbers.")
     if outside := [f"row {n} ({tidied(' '.join(filled[n]))[:40]!r})" for n in above + below]:
         notes.append(f"Skipped outside the table: {listed(outside)}.")
     columns = columns_under(names, body)
-    return Table(columns, columns[0] if labels_lead else None)
+    return Table(columns, columns[0] if header and names == ["1", *header] else None)
 
 
 def _first_full_row(filled: dict[int, list[str]], is_label_name: Callable[[str], bool]) -> int:
@@ -190,6 +180,16 @@ def _first_full_row(filled: dict[int, list[str]], is_label_name: Callable[[str],
         if is_full and len(words) == len(span) > 1 and any(map(is_label_name, words)):
             return n
     return next(n for n, span in spans.items() if set(usual[1:]) <= set(span))
+
+
+def _aligned(header: list[str], columns: list[Column], names_labels: bool) -> list[str]:
+    """Move a header that is one cell short past R's row names, or past labels that come first."""
+    first, last = columns[0], columns[-1]
+    if len(first.counts) == len(first.cells) and not first.has_fractions:
+        return [""] * (len(header) < len(columns)) + header
+    is_short = [n for n, name in enumerate(header, 1) if name] == [*range(1, len(columns))]
+    labels_lead = first.may_be_labels and not (last.may_be_labels or names_labels)
+    return ["1", *header] if is_short and labels_lead else header
 
 
 def _is_footer(row: list[str], is_unique: Callable[[str], bool]) -> bool:

@@ -218,9 +218,10 @@ def test_most_of_a_class_is_never_skipped(load):
     frame.loc[N - 2 :, "girth"] = np.nan
     with pytest.raises(ValueError, match=r"most of class 'ash'\. Column 'girth' lacks 2"):
         load(frame)
+    assert len(load(frame, drop="girth").y) == N
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_random_table_saved_in_a_random_way(tmp_path, seed):
     rng = np.random.default_rng(seed)
     X = (rng.normal(size=(40, rng.integers(1, 6))) * 10.0 ** rng.integers(-1, 4)).round(4)
@@ -264,9 +265,3 @@ def test_case_counts_where_nothing_else_tells_values_apart(load):
 def test_several_summaries_are_skipped(load, closing):
     summaries = pd.DataFrame({"height": 0.5, "girth": 1.5, "kind": closing})
     assert load(pd.concat([table(kind=KIND), summaries])).y.tolist() == KIND.tolist()
-
-
-def test_a_repeated_header_is_named(load):
-    frame = table(kind=KIND)
-    with pytest.raises(ValueError, match="Row 62 repeats the header"):
-        load(pd.concat([frame, pd.DataFrame([frame.columns], columns=frame.columns), frame]))

@@ -100,6 +100,8 @@ def test_a_failed_download_names_its_cause_and_leaves_no_file(
     with pytest.raises(OSError, match=f"Cannot download {name} .*{cause}"):
         load_dataset(name, data_dir=tmp_path)
     assert not list((tmp_path / name).iterdir())
+    (tmp_path / name / f"{name}.tsv.gz").write_bytes(CONTENT)
+    assert len(load_dataset(name, data_dir=tmp_path).y) == 2
 
 
 def test_no_connection(tmp_path, monkeypatch):
@@ -119,11 +121,14 @@ def test_no_connection(tmp_path, monkeypatch):
     ],
     ids=["cut off", "other version", "no target"],
 )
-def test_a_bad_cached_file_is_reported_and_kept(tmp_path, name, content, cause):
+def test_a_bad_cached_file_is_reported_and_kept(pin, tmp_path, name, content, cause):
     path = cache(tmp_path, name, content)
     with pytest.raises(OSError, match=f"{name}.tsv.gz .*{cause}.*Delete it"):
         load_dataset(name, data_dir=tmp_path)
     assert path.read_bytes() == content
+    assert len(load_dataset(name, data_dir=tmp_path / "other").y) == 2
+    path.unlink()
+    assert len(load_dataset(name, data_dir=tmp_path).y) == 2
 
 
 def test_a_read_only_cache_named_by_the_environment(server, tmp_path, monkeypatch):
@@ -149,9 +154,10 @@ def test_a_regression_set_is_refused(tmp_path):
 
 
 def test_a_set_that_has_hardly_a_complete_row(tmp_path):
-    cache(tmp_path, "gaps", gzip.compress(b"a\tb\ttarget\n1\t\t0\n2\t3\t1\n"))
+    path = cache(tmp_path, "gaps", gzip.compress(b"a\tb\ttarget\n1.125\t\t0\n2.0\t3\t1\n"))
     with pytest.raises(ValueError, match=r"no two classes.*gaps.tsv.gz.*--drop"):
         load_dataset("gaps", data_dir=tmp_path)
+    assert load_dataset(str(path), drop="b").X.tolist() == [[1.125], [2]]
 
 
 def test_the_pins_match_the_real_files(pmlb_dir):

@@ -373,45 +373,132 @@ def test_rows_past_the_sampled_top_are_read_exactly(load):
     np.testing.assert_array_equal(load(frame.to_csv(sep=";", decimal=",")).X, values)
 
 
+# Each has a file, its message, and the remedy that this names: an edit, or options.
 REFUSALS = {
-    "empty cell": (CLEAN.replace("4.9", ""), r"\(3\) would lose over a tenth.*'length' lacks 1"),
-    "infinity": (CLEAN.replace("4.9", "inf"), "row 3 holds 'inf', which is not a plain, finite"),
-    "text": ("Title\n\n" + CLEAN.replace("4700", "heavy"), "'mass', row 6 holds 'heavy'"),
-    "underscore": (CLEAN.replace("4700", "2020_01"), "row 4 holds '2020_01'"),
-    "short row": (CLEAN + "1,2\n", r"\(7\).*'kind' lacks 1"),
-    "long row": (CLEAN + "1,2,Café,9\n", "Column 4, row 7 holds '9', but has no name"),
-    "short header": (CLEAN.replace(",kind", ""), "Column 3, row 2 .* no name"),
-    "continuous": ("a,y\n1,2\n2,0.5\n", "'y', row 3 holds '0.5', so the target is continuous"),
-    "identifier": ("a,y\n" + "".join(f"1,{i}\n" for i in range(30)), "30 different values"),
-    "one class": ("a,y\n1,u\n2,U\n", "only one class"),
-    "no evident target": ("a,b,c\n1,2,0\n3,4,0\n5,4,1\n", "--target .* 'c', 'b'"),
-    "two evident targets": ("a,class,label\n1,2,0\n3,4,1\n", "--target .* 'class', 'label'"),
+    "empty cell": (
+        CLEAN.replace("4.9", "?"),
+        r"\(3\) would lose over a tenth.*'length' lacks 1",
+        ("?", "4.9"),
+    ),
+    "short row": (CLEAN + "1,2\n", r"\(7\).*'kind' lacks 1.*remove those rows", ("1,2\n", "")),
+    "infinity": (
+        CLEAN.replace("4.9", "inf"),
+        "row 3 holds 'inf', which is not a plain, finite",
+        ("inf", "4.9"),
+    ),
+    "text": (
+        "Title\n\n" + CLEAN.replace("4700", "heavy"),
+        "'mass', row 6 holds 'heavy'",
+        {"drop": "mass"},
+    ),
+    "underscore": (CLEAN.replace("4700", "2020_01"), "row 4 holds '2020_01'", ("_", "")),
+    "date": ("a,y\n2020-01-31,0\n2020-02-01,1\n", "Turn it into a number", ("-", "")),
+    "many texts": ("a,y\n1 kg,0\n2 kg,1\n3 kg,1\n", "Group them", ("3 kg", "2 kg")),
+    "long row": (CLEAN + "1,2,Café,9\n", "Column 4, row 7 holds '9', but has no name", (",9", "")),
+    "short header": (
+        CLEAN.replace(",kind", ""),
+        "Column 3, row 2 .* no name",
+        ("mass", "mass,kind"),
+    ),
+    "short header, labels at either end": (
+        "a,b\nu,1.5,0\nv,2.5,1\nu,3.5,1\nv,4.5,0\n",
+        "Complete the header",
+        ("a,b", "label,a,b"),
+    ),
+    "short header that names the labels": (
+        "class,a\nu,1,0.5\nv,2,1.5\nu,3,2.5\n",
+        "Complete the header",
+        (",a", ",a,b"),
+    ),
+    "continuous": (
+        "a,y\n1,2\n2,0.5\n",
+        "'y', row 3 holds '0.5', so the target is continuous",
+        {"target": "a"},
+    ),
+    "identifier": (
+        "a,y\n" + "".join(f"{i % 2},{i * 7}\n" for i in range(30)),
+        "30 different values",
+        {"target": "a"},
+    ),
+    "one class": ("a,y\n1,u\n2,U\n", "only one class", {"target": "a"}),
+    "no evident target": ("a,b,c\n1,2,0\n3,4,0\n5,4,1\n", "--target .* 'c', 'b'", {"target": "b"}),
+    "two evident targets": (
+        "a,class,label\n1,2,0\n3,4,1\n",
+        "--target .* 'class', 'label'",
+        {"target": "class"},
+    ),
     "header or rare label": (
         "1,2,w\n3,4,u\n5,6,u\n7,8,v\n",
         "'1', '2', 'w' may be data or the header",
+        {"target": "w"},
     ),
-    "uneven groups": ('a,y\n"12,34.5",0\n2,1\n', "'a', row 2 .* not a plain"),
-    "doubtful comma": ('a,y\n"1,234",0\n999,1\n', "row 2 .* decimals or thousands"),
-    "doubtful point": ("a;y\n999;0\n1.234;1\n", "row 3 .* decimals or thousands"),
-    "doubtful point, tabs": ("a\ty\n950\t0\n1.200\t1\n13.400\t1\n", "row 3 .* or thousands"),
-    "both marks": ("a;b;y\n1,5;1.23;0\n2,5;7;1\n", "both commas and points.*'a'.*'b'"),
-    "both marks, where points are usual": ('a,b,y\n"1,5",1.234,0\n2,7,1\n', "both commas and"),
-    "open quote": (CLEAN.replace("4700,", '4700,"'), "Row 4 has a stray quotation mark"),
-    "binary": (b"a,y\n\0\0", "not plain text"),
-    "NUL": (CLEAN * 9 + "1,2,Café\0\n", "NUL"),
-    "no header, typo": ("5.l,2,u\n3,4,u\n7,8,v\n", "row 1 holds '5.l'"),
-    "no header, typo, numbers": ("5.l,2,0\n3,4,0\n7,8,1\n6,9,1\n5,3,1\n", "'5.l'"),
-    "empty": ("", "It is empty"),
-    "header only": ("a,b,y\n", "no data below row 1"),
-    "one column": ("a\n1\n2\n", "only one column"),
+    "uneven groups": ('a,y\n"12,34.5",0\n2,1\n', "'a', row 2 .* not a plain", ("12,", "12")),
+    "doubtful comma": ('a,y\n"1,234",0\n999,1\n', "row 2 .* decimals or thousands", ("1,2", "1.2")),
+    "doubtful point": ("a;y\n999;0\n1.234;1\n", "row 3 .* decimals or thousands", (";", ",")),
+    "doubtful point, tabs": (
+        "a\ty\n950\t0\n1.200\t1\n13.400\t1\n",
+        "row 3 .* or thousands",
+        ("\t", ","),
+    ),
+    "both marks": (
+        "a;b;y\n1,5;1.23;0\n2;7;1\n",
+        "both commas and points.*'a'.*'b'",
+        ("1,5", "1.5"),
+    ),
+    "both marks, where points are usual": (
+        'a,b,y\n"1,5",1.234,0\n2,7,1\n',
+        "both commas and",
+        ("1,5", "1.5"),
+    ),
+    "open quote": (CLEAN.replace("4700,", '4700,"'), "Row 4 has a stray quotation mark", ('"', "")),
+    "repeated header": (CLEAN * 2, "Row 7 repeats the header", ("\nlength,mass,kind", "")),
+    "NUL": (CLEAN + "1,2,Café\0\n", "NUL or other bytes", ("\0", "")),
+    "no header, typo": ("5.l,2,u\n3,4,u\n7,8,v\n", "row 1 holds '5.l'", {"drop": "1"}),
+    "no header, typo, numbers": ("5.l,2,0\n3,4,0\n7,8,1\n6,9,1\n5,3,1\n", "'5.l'", ("l", "1")),
+    "empty": ("", "It is empty", ("", CLEAN)),
+    "header only": ("a,b,y\n", "no data below row 1", ("\n", "\n1,2,0\n3,4,1")),
+    "one column": ("1.5\n2.5\n", "only one column", ("1.5\n2.5", "1.5,2,oak\n2.5,3,elm\n3,1,oak")),
+    "ARFF type": (
+        ARFF.replace("REAL", "relational"),
+        "Row 3 needs the type",
+        ("relational", "numeric"),
+    ),
+    "ARFF without @data": (ARFF.replace("@data", "data"), "then @data", ("data", "@data")),
+    "ARFF space": (
+        ARFF.replace('"', ""),
+        "Row 11 has 4 values for 3.*quotation",
+        ("5,Thé vert", "5,'Thé vert'"),
+    ),
+    "ARFF index": (ARFF + "{0 1, 3 1}", "Row 13 has 4 values", ("3 1", "1 1")),
+    "ARFF undeclared value": (
+        ARFF + "1,2,café",
+        "row 13 holds 'café', which its @attribute",
+        ("{", "{café,"),
+    ),
+    "ARFF word": (
+        ARFF.replace("4700", "heavy"),
+        "row 10 holds 'heavy', which its @attribute",
+        ("heavy", "4700"),
+    ),
+    "ARFF outcome": (
+        arff(["0,u", "1,v", "1,u"], survived="{0,1}", port="{u,v}"),
+        "one of 'port', 'survived'",
+        {"target": "survived"},
+    ),
+    "LIBSVM label": ("oak 1:0.7\n-1 2:1\n", "not valid LIBSVM.*oak", ("oak", "+1")),
+    "LIBSVM comma": ("+1 1:0,7\n-1 2:1\n", "not valid LIBSVM.*0,7", (",", ".")),
 }
 
 
-@pytest.mark.parametrize(("content", "message"), REFUSALS.values(), ids=REFUSALS)
-def test_refusals_name_the_file_and_the_cause_in_one_line(load, content, message):
+@pytest.mark.parametrize(("content", "message", "remedy"), REFUSALS.values(), ids=REFUSALS)
+def test_a_refusal_names_the_file_the_cause_and_a_remedy_that_works(load, content, message, remedy):
     with pytest.raises(ValueError, match=rf"data\.csv: .*{message}") as caught:
         load(content)
     assert "\n" not in str(caught.value)
+    dataset = (
+        load(content, **remedy) if isinstance(remedy, dict) else load(content.replace(*remedy))
+    )
+    assert len(set(dataset.y)) > 1
 
 
 def test_unknown_and_repeated_targets(load):
@@ -419,11 +506,14 @@ def test_unknown_and_repeated_targets(load):
         load(CLEAN, target="kidn")
     with pytest.raises(ValueError, match=r"2 columns named 'a'.*'a' \(1\), 'a' \(2\)"):
         load("a,a,b\n1,0,2\n2,1,3\n", target="a")
+    assert load("a,a,b\n1,0,2\n2,1,3\n", target=2).y.tolist() == [0, 1]
 
 
 def test_damaged_containers(load):
     with pytest.raises(ValueError, match="cut off"):
         load(gzip.compress(CLEAN.encode())[:-9], "data.csv.gz")
+    with pytest.raises(ValueError, match="cut off"):
+        load(FRAME.to_parquet()[:-9], "data.parquet")
     with pytest.raises(ValueError, match="not a readable workbook"):
         load(CLEAN, "data.xlsx")
 
