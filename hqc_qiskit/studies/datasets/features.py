@@ -173,9 +173,8 @@ def _is_identifier(column: Column, features: list[Column]) -> bool:
     if column.words:
         # Text that always starts with a digit is rather an amount.
         names = {folded(word) for word in column.words if len(word.split()) <= _LONGEST_NAME}
-        return len(names) > _DISTINCT_SHARE * n_rows and not all(
-            re.match(r"\W*\d", n) for n in names
-        )
+        are_amounts = all(re.match(r"\W*\d", name) for name in names)
+        return len(names) > _DISTINCT_SHARE * n_rows and not are_amounts
     # R reads row names back as X, which is a coordinate if there is a Y.
     from_r = column.name in ("X", "X.1") and all(folded(c.name) != "y" for c in features)
     # Consecutive numbers count rows if they start at 0, 1, 101 or the like. Years do not.
@@ -237,9 +236,8 @@ def _has_decimal_commas(columns: list[Column], expects_points: bool, notes: list
     """Say which decimal mark the numbers have. Cells that can be read in one way only settle it."""
 
     def places(test: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> list[str]:
-        return [
-            c.quote(cell) for c in columns for cell in c.cells[test(c.by_point, c.by_comma)][:1]
-        ]
+        found = ((c, c.cells[test(c.by_point, c.by_comma)]) for c in columns)
+        return [column.quote(cells[0]) for column, cells in found if len(cells)]
 
     points = places(lambda p, c: np.isnan(c) | (expects_points & (abs(p) < abs(c))))
     commas, doubtful = places(lambda p, _: np.isnan(p)), places(np.not_equal)

@@ -49,6 +49,7 @@ def read_table(path: Path, label_names: set[str], notes: list[str]) -> Table:
         raise type(error)(f"Cannot read {path}: {error.strerror}.") from error
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return find_table(_read_workbook(content, notes), label_names, notes)
+    # A text may start with the same letters, but has no NUL.
     if content.startswith(b"PAR1") and b"\0" in content:
         return _read_parquet(content)
 

@@ -100,6 +100,11 @@ def test_a_header_one_cell_short_above_leading_labels(load, header, labels):
     assert (dataset.y.tolist(), dataset.feature_names) == (labels * 4, ("flag", "mass"))
 
 
+def test_a_header_with_a_gap_is_not_moved(load):
+    with pytest.raises(ValueError, match=r"Column 2, .* has no name"):
+        load("kind,,b\nu,1,0.5\nv,2,1.5\nu,3,2.5\n")
+
+
 def test_gzip(load):
     assert_is_clean(load(gzip.compress(EUROPEAN.encode()), "data.CSV.GZ"))
 
@@ -211,6 +216,12 @@ def test_nominal_values_are_as_declared(load, values):
     ]
 
 
+def test_dates_and_strings_in_arff_can_be_dropped(load):
+    rows = ["2020-01-31,'A b',1,u", "2020-02-01,c,2,v"]
+    content = arff(rows, day="date 'yyyy-MM-dd'", remark="string", mass="real", kind="{u,v}")
+    assert load(content, drop=["day", "remark"]).X.tolist() == [[1], [2]]
+
+
 def test_two_numbered_categories_stay_numbers(load):
     dataset = load(arff(["0,2", "1,4", "1,2"], smoker="{0,1}", ill="{2,4}"))
     assert (dataset.X.tolist(), dataset.y.tolist()) == ([[0], [1], [1]], [2, 4, 2])
@@ -312,6 +323,7 @@ def test_workbook_errors_give_the_row_that_the_spreadsheet_shows(tmp_path):
     [
         ("Class,a,b\n0,1,2\n1,3,4\n", "Class", ("a", "b")),
         ("x,y,label\n1,2,0\n3,4,1\n", "label", ("x", "y")),
+        ("PAR1,PAR2,y\n1,2,0\n3,4,1\n", "y", ("PAR1", "PAR2")),
         ("a,b,y\n1,2,0\n3,4,1\n", "y", ("a", "b")),
         ("x,kind,z\n1,u,2\n3,v,4\n", "kind", ("x", "z")),
         ("400,410,class\n1,2,u\n3,4,v\n", "class", ("400", "410")),
