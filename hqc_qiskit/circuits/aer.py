@@ -35,7 +35,7 @@ class Template:
 
     def __init__(self, steps: Sequence[Step], width: int, n_clbits: int = 0) -> None:
         self.circuit = QuantumCircuit(width, n_clbits)
-        self._parameters: dict[str, Parameter] = {}
+        self._parameters: dict[ParameterExpression, Parameter] = {}
         self._terms: list[tuple[float, dict[int, float]]] = []
         self.extend(steps)
 
@@ -53,10 +53,10 @@ class Template:
     def _plain(self, value: Any) -> Any:
         if not (isinstance(value, ParameterExpression) and value.parameters):
             return value
-        if (key := str(value)) not in self._parameters:
-            self._parameters[key] = Parameter(f"p{len(self._parameters)}")
+        if value not in self._parameters:
+            self._parameters[value] = Parameter(f"p{len(self._parameters)}")
             self._terms.append(_affine(value))
-        return self._parameters[key]
+        return self._parameters[value]
 
     def _bind(self, angles: np.ndarray) -> dict[Parameter, list[float]]:
         slopes = np.zeros((angles.shape[1], len(self._terms)))

@@ -32,7 +32,7 @@ def _state(row: Any, index: int) -> np.ndarray:
 
 
 def as_states(X: Any, *, keep_circuits: bool = False) -> np.ndarray:
-    """Checked vectors or density matrices. With `keep_circuits`, circuits give their table."""
+    """Checked vectors or density matrices. With `keep_circuits`, circuits give `CircuitRows`."""
     if is_circuit(X) or hasattr(X, "purity"):
         raise ValueError(f"X is one {type(X).__name__}, and must hold a state for each row.")
     if issparse(X):
@@ -41,13 +41,13 @@ def as_states(X: Any, *, keep_circuits: bool = False) -> np.ndarray:
         return checked_states(X)
     rows = list(X) if np.iterable(X) else []
     if rows and all(map(is_circuit, rows)):
-        from ..circuits.preparation.row_circuits import circuit_table, states_of_table
+        from ..circuits.preparation.row_circuits import circuit_rows
 
-        if (table := circuit_table(rows)) is not None:
-            return table if keep_circuits else states_of_table(table)
+        if (gates := circuit_rows(rows, on_aer=keep_circuits)) is not None:
+            return gates if keep_circuits else gates.states()
     return checked_states(stacked_states([_state(row, index) for index, row in enumerate(rows)]))
 
 
 def count_levels(states: np.ndarray) -> int:
     """The amplitudes of each row that `as_states` has returned."""
-    return states.shape[1] if states.ndim < 4 else 2 ** int(states[0, 0, 1, 0])
+    return int(getattr(states, "levels", states.shape[1]))

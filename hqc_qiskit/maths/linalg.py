@@ -239,7 +239,8 @@ def distinct_rows(rows: Array) -> tuple[Array, np.ndarray]:
     here = np.ascontiguousarray(to_host(rows))
     as_bytes = here.reshape(len(here), -1).view(np.dtype((np.void, here[0].nbytes)))
     _, first, inverse = np.unique(as_bytes.ravel(), return_index=True, return_inverse=True)
-    return beside(rows, here[first]), inverse
+    # Indexing keeps the type of rows that are circuits.
+    return rows[first] if isinstance(rows, np.ndarray) else beside(rows, here[first]), inverse
 
 
 def lower_outer_sum(rows: Array) -> Array:

@@ -6,18 +6,17 @@ from numpy.testing import assert_allclose
 from qiskit import QuantumCircuit, qpy
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import (
-    PauliEvolutionGate,
     efficient_su2,
     pauli_feature_map,
     real_amplitudes,
     z_feature_map,
     zz_feature_map,
 )
-from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit.quantum_info import Statevector
 from sklearn.base import clone
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.preparation.formulas import evaluate
+from hqc_qiskit.circuits.preparation.formulas import evaluate, from_infix
 from hqc_qiskit.circuits.preparation.gate_list import STANDARD_GATES
 from tests.quantum_oracle import QuantumOracle, matrices
 
@@ -130,20 +129,19 @@ def test_a_map_that_is_edited_after_fit_changes_nothing(tmp_path):
 def test_a_formula_is_arithmetic_only(formula):
     with pytest.raises(ValueError, match="formula of the features"):
         evaluate(formula, [np.ones(2)])
+    with pytest.raises(ValueError, match="formula of the features"):
+        evaluate(from_infix(formula), [np.ones(2)])
 
 
 def test_bad_maps_are_refused():
     X, y, _, _ = data(MAPS["zz"])
-    measuring, approximate = zz_feature_map(2), QuantumCircuit(1)
+    measuring = zz_feature_map(2)
     measuring.measure_all()
-    a, b = ParameterVector("x", 2)
-    approximate.append(PauliEvolutionGate(SparsePauliOp(["X", "Z"]), a * b), [0])
     for circuit, rows, cause in [
         (zz_feature_map(3), X, "3 parameters, but the rows have 2"),
         (QuantumCircuit(2), X, "has none"),
         (measuring, X, "'measure'"),
-        (approximate, X, "only approximates"),
-        (nonlinear(), 10 * X, "acos.* has no value at x ="),
+        (nonlinear(), 10 * X, "arccos.* has no value at x ="),
     ]:
         with pytest.raises(ValueError, match=cause):
             hq.HelstromClassifier(encoding=circuit).fit(rows, y)

@@ -190,12 +190,13 @@ class Placer:
         if self.device and self.device.idle_decay and hardware and hardware.follows_target:
             ends = dict.fromkeys(active, 0.0), self._readout_times(placed, hardware)
             return [schedule(p, hardware, end)[0] for p, end in zip(parts, ends, strict=True)]
-        if "delay" in names:
+        if "delay" in names and self.device:
             raise ValueError(
-                "A scheduled circuit is simulated only on a backend, with idle_decay=True. Drop "
-                "the pass manager's scheduling, or pass Aer's SamplerV2 as the device."
+                "A delay or a scheduled circuit is simulated only on a backend, with "
+                "idle_decay=True. Drop the delays or the pass manager's scheduling, or pass Aer's "
+                "SamplerV2 as the device."
             )
-        return [[step for step in part if step.operation.name != "barrier"] for part in parts]
+        return [[s for s in p if s.operation.name not in ("barrier", "delay")] for p in parts]
 
     def program(self, placed: Placed, stages: Sequence[str | None]) -> Program:
         """Add noise. The three `stages` name what is before the barrier, after it, and read."""

@@ -7,7 +7,7 @@ import numpy as np
 from .feature_map import FeatureMap
 from .planning import plan_preparation
 from .purified import Purified
-from .row_circuits import CircuitShape, by_shape, holds_circuits
+from .row_circuits import CircuitRows, CircuitShape
 from .tree import Preparation
 
 # Each has `levels`, `n_qubits`, `is_real`, `is_mixed`, `template(n_copies)` and `angles(inputs)`.
@@ -23,8 +23,8 @@ def preparations_for(
     every, is_complex = np.arange(len(inputs)), np.iscomplexobj(inputs)
     if isinstance(preferred, FeatureMap):
         return [(every, preferred)]
-    if holds_circuits(inputs):
-        return list(by_shape(inputs))
+    if isinstance(inputs, CircuitRows):
+        return list(inputs.by_shape())
     if (
         isinstance(preferred, Preparation | Purified)
         and (preferred.is_mixed or inputs.ndim == 2)

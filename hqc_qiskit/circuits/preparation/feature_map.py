@@ -1,32 +1,41 @@
 """A Qiskit feature map: the exact path's encoding, and the simulated path's preparation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 from typing import Self
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterVector
-from qiskit.quantum_info import Statevector
+from qiskit.circuit import ParameterVector
 
 from ...maths.states.encoding import Encoder, columns_of
 from ...maths.states.given import without_phase
-from .formulas import evaluate
-from .gate_list import GateList, listed_gates
+from .formulas import Angle, evaluate, feature_names, readable
+from .gate_list import AMPLITUDES, GateList, ListedGate
+from .planning import plan_preparation
+from .translation import listed_gates, tree_gates, unit_vectors
 
-# Qiskit's definitions of gates are exact to about this, where they are exact at all.
-SAME_STATE = 1e-10
 
-
-def state_gap(first: np.ndarray, second: np.ndarray) -> float:
-    """The distance between two unit vectors, at their best relative phase."""
-    return float(np.linalg.norm(first * np.exp(1j * np.angle(np.vdot(first, second))) - second))
+def _values(angles: Sequence[Angle], features: list[np.ndarray], inputs: np.ndarray) -> np.ndarray:
+    """Each angle for each row, shape (rows, angles)."""
+    values = np.empty((len(angles), len(inputs)))
+    for column, angle in zip(values, angles, strict=True):
+        column[:] = evaluate(str(angle), features)
+        if not np.isfinite(column).all():
+            row = inputs[np.isfinite(column).argmin()].tolist()
+            raise ValueError(
+                f"The feature map's angle {readable(str(angle))} has no value at x = {row}."
+            )
+    return values.T
 
 
 @dataclass(frozen=True)
 class FeatureMap:
     """Gates whose angles are formulas of the features. Its inputs are rows of features."""
 
-    gates: GateList
+    listed: GateList
     n_features: int
     is_mixed = False
 
@@ -35,9 +44,20 @@ class FeatureMap:
         """Feature k drives `circuit.parameters[k]`."""
         if not circuit.num_parameters:
             raise ValueError("A feature map needs one parameter for each feature, and has none.")
-        names = [Parameter(f"x{k}") for k in range(circuit.num_parameters)]
-        gates = listed_gates(circuit.assign_parameters(names), range(circuit.num_qubits))
-        return cls(GateList(circuit.num_qubits, tuple(gates)), len(names))
+        width, gates = listed_gates(circuit, feature_names(circuit.parameters))
+        return cls(GateList(width, tuple(gates)), circuit.num_parameters)
+
+    @cached_property
+    def gates(self) -> GateList:
+        """With a tree for each set of amplitudes. Its angles count as further features."""
+        further = (f"x{k}" for k in count(self.n_features))
+        gates: list[ListedGate] = []
+        for gate in self.listed.gates:
+            if gate.name == AMPLITUDES:
+                gates += tree_gates(plan_preparation(len(gate.angles)), gate.qubits, further)
+            else:
+                gates.append(gate)
+        return GateList(self.listed.n_qubits, tuple(gates))
 
     @property
     def n_qubits(self) -> int:
@@ -52,13 +72,12 @@ class FeatureMap:
         return self.gates.is_real
 
     def angles(self, inputs: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            columns = [evaluate(formula, list(inputs.T)) for formula in self.gates.formulas]
-        for formula, column in zip(self.gates.formulas, columns, strict=True):
-            if not np.isfinite(column).all():
-                row = inputs[np.isfinite(column).argmin()].tolist()
-                raise ValueError(f"The feature map's angle {formula} has no value at x = {row}.")
-        return np.array(columns).reshape(-1, len(inputs)).T
+        features = list(inputs.T)
+        for gate in self.listed.gates:
+            if gate.name == AMPLITUDES:
+                states = unit_vectors(_values(gate.angles, features, inputs))
+                features += list(plan_preparation(len(gate.angles)).angles(states).T)
+        return _values(self.gates.formulas, features, inputs)
 
     def template(self, n_copies: int) -> QuantumCircuit:
         return self.gates.template(n_copies)
@@ -66,19 +85,10 @@ class FeatureMap:
     def circuit(self) -> QuantumCircuit:
         """The map as Qiskit's circuit again, with the parameters x[0], x[1], …"""
         features = list(ParameterVector("x", self.n_features))
-        return self.gates.circuit([evaluate(formula, features) for formula in self.gates.formulas])
-
-    def require_same_state(self, circuit: QuantumCircuit, row: np.ndarray) -> None:
-        """Compare with Qiskit's own state for one row, which takes no gate apart."""
-        angles = self.angles(row[None])
-        [state] = self.gates.states(angles)
-        # Rounding grows with the angles, which raw features can make huge.
-        allowed = SAME_STATE * (1 + 1e-3 * np.abs(angles).sum())
-        if (gap := state_gap(state, Statevector(circuit.assign_parameters(row)).data)) > allowed:
-            raise ValueError(
-                f"The feature map's state differs by {gap:.2g} from that of its gates: Qiskit only "
-                "approximates one of its operations. Pass the gates, as from circuit.decompose()."
-            )
+        circuit = self.listed.circuit([evaluate(each, features) for each in self.listed.formulas])
+        # A feature that drives no gate must keep its place among the parameters.
+        circuit.global_phase = sum(set(features).difference(circuit.parameters))
+        return circuit
 
 
 @dataclass(frozen=True)
@@ -101,7 +111,7 @@ class MappedEncoder:
 
 
 def mapped_encoder(circuit: QuantumCircuit, scaling: Encoder, X: np.ndarray) -> MappedEncoder:
-    """The encoder of `circuit`, checked on a row of X."""
+    """The encoder of `circuit`, which must have a parameter for each scaled feature of X."""
     encoder = MappedEncoder(scaling, FeatureMap.of(circuit))
     [row] = encoder.features(X[:1])
     if len(row) != circuit.num_parameters:
@@ -109,5 +119,4 @@ def mapped_encoder(circuit: QuantumCircuit, scaling: Encoder, X: np.ndarray) -> 
             f"The feature map has {circuit.num_parameters} parameters, but the rows have "
             f"{len(row)} features. It needs one for each: n_components can reduce the features."
         )
-    encoder.feature_map.require_same_state(circuit, row)
     return encoder

@@ -1,6 +1,6 @@
-"""A user's circuit as a plain list of gates that Aer knows, with angles that rows can drive."""
+"""A plain list of gates that Aer knows, with angles that rows can drive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from itertools import product
@@ -8,15 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.circuit import Barrier, Instruction, ParameterExpression, ParameterVector
-from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.circuit import Barrier, Delay, Instruction, ParameterVector
+from qiskit.circuit.library import Initialize, get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
 
 from ...maths.linalg import matmul
 from ...maths.memory import require_memory, row_blocks
 from ..steps import USERS_BARRIER
 
-_REAL = ("barrier", "ccx", "cx", "cz", "h", "id", "ry", "swap", "x", "z")
+# By unit. A delay's one angle is its length.
+DELAYS = {"s": "delay", "dt": "delay_dt"}
+WITHOUT_EFFECT = ("barrier", *DELAYS.values())
+# In a feature map, its angles are the amplitudes of fresh qubits, up to their norm.
+AMPLITUDES = "amplitudes"
+# The instruction of qiskit-machine-learning's `raw_feature_vector`.
+RAW_FEATURES = "ParameterizedInitialize"
+_REAL = (*WITHOUT_EFFECT, "ccx", "cx", "cz", "h", "id", "ry", "swap", "x", "z")
 # What Aer's density-matrix method runs as it is. Other gates are replaced by their definitions.
 GATE_NAMES = (
     *_REAL,
@@ -24,10 +31,11 @@ GATE_NAMES = (
     *("s", "sdg", "sx", "sxdg", "t", "tdg", "u", "y"),
 )
 STANDARD_GATES = get_standard_gate_name_mapping() | {"barrier": Barrier(1)}
-_WITHOUT_EFFECT = ("delay", "global_phase")
 # Every entry of those gates is a sum of exp(i k θ / 2) over these k, in each angle θ.
 _FREQUENCIES = np.arange(-2, 3)
 _CACHED_NUMBERS = 2**16
+# From this width on, the time goes to passes over the state, so runs of gates are applied as one.
+_FUSING_WIDTH, _FUSED_QUBITS = 14, 4
 
 
 class ListedGate(NamedTuple):
@@ -38,30 +46,24 @@ class ListedGate(NamedTuple):
     angles: tuple[float | str, ...]
 
 
+class _Amplitudes(Instruction):  # type: ignore[misc]
+    """What a loaded map has in place of qiskit-machine-learning's instruction."""
+
+    def __init__(self, amplitudes: Sequence[Any]) -> None:
+        super().__init__(RAW_FEATURES, len(amplitudes).bit_length() - 1, 0, list(amplitudes))
+
+    def _define(self) -> None:
+        circuit = QuantumCircuit(self.num_qubits)
+        circuit.append(Initialize(list(map(complex, self.params)), normalize=True), circuit.qubits)
+        self.definition = circuit
+
+
 def _gate(name: str, angles: Sequence[Any]) -> Instruction:
     if name == "barrier":
         return Barrier(1, label=USERS_BARRIER)
-    return STANDARD_GATES[name].base_class(*angles)
-
-
-def listed_gates(circuit: QuantumCircuit, qubits: Sequence[int]) -> Iterator[ListedGate]:
-    """The circuit's gates on `qubits`. One that is no gate or has no definition is refused."""
-    place = dict(zip(circuit.qubits, qubits, strict=True))
-    for item in circuit.data:
-        own = tuple(place[qubit] for qubit in item.qubits)
-        if item.name in _WITHOUT_EFFECT:
-            continue
-        if item.name == "barrier":
-            # It keeps the transpiler from merging gates, each of which has its own noise.
-            yield from (ListedGate("barrier", (qubit,), ()) for qubit in own)
-        elif item.name in GATE_NAMES and item.is_standard_gate():
-            varies = (isinstance(p, ParameterExpression) and p.parameters for p in item.params)
-            angles = (str(p) if v else float(p) for p, v in zip(item.params, varies, strict=True))
-            yield ListedGate(item.name, own, tuple(angles))
-        elif (definition := getattr(item.operation, "definition", None)) is not None:
-            yield from listed_gates(definition, own)
-        else:
-            raise ValueError(f"The circuit holds {item.name!r}, which is not made of gates.")
+    if name in DELAYS.values():
+        return Delay(angles[0], "s") if name == DELAYS["s"] else Delay(int(angles[0]), "dt")
+    return _Amplitudes(angles) if name == AMPLITUDES else STANDARD_GATES[name].base_class(*angles)
 
 
 @cache
@@ -130,30 +132,70 @@ class GateList:
         job = f"Holding {len(angles):,} states of {self.n_qubits} qubits"
         require_memory(48 * len(angles) * levels, job, "Use fewer qubits or rows.")
         states = np.empty((len(angles), levels), dtype=complex)
+        if self.n_qubits >= _FUSING_WIDTH:
+            for state, row in zip(states, angles, strict=True):
+                state[:] = self._evolve_fused(row)
+            return states
         for rows in row_blocks(len(angles), levels, _CACHED_NUMBERS):
-            states[rows] = self._evolve(angles[rows])
+            columns = dict(zip(self.formulas, angles[rows].T, strict=True))
+            tensor = np.zeros((2,) * self.n_qubits + (len(angles[rows]),), dtype=complex)
+            tensor[(0,) * self.n_qubits] = 1
+            _apply(self._acting, columns, tensor, range(self.n_qubits)[::-1])
+            states[rows] = tensor.reshape(levels, -1).T
         return states
 
-    def _evolve(self, angles: np.ndarray) -> np.ndarray:
-        columns = dict(zip(self.formulas, angles.T, strict=True))
-        tensor = np.zeros((2,) * self.n_qubits + (len(angles),), dtype=complex)
-        tensor[(0,) * self.n_qubits] = 1
-        for name, qubits, own in self.gates:
-            if name == "barrier":
-                continue
-            values = [
-                columns[angle] if isinstance(angle, str) else np.array([angle]) for angle in own
-            ]
-            matrices = _matrices(name, values)
-            axes = [self.n_qubits - 1 - qubit for qubit in reversed(qubits)]
-            view = np.moveaxis(tensor, axes, range(len(axes)))
-            parts = [view[bits] for bits in product((0, 1), repeat=len(axes))]
-            # Most gates have one or two entries a row, so only those are applied.
-            used = np.abs(_fourier_terms(name)).any(axis=0).reshape(len(parts), -1)
-            new = [
-                sum(row[column] * parts[column] for column in np.flatnonzero(mask))
-                for row, mask in zip(matrices, used, strict=True)
-            ]
-            for part, value in zip(parts, new, strict=True):
-                part[...] = value
-        return tensor.reshape(-1, len(angles)).T
+    @cached_property
+    def _acting(self) -> list[ListedGate]:
+        return [gate for gate in self.gates if gate.name not in WITHOUT_EFFECT]
+
+    def _evolve_fused(self, angles: np.ndarray) -> np.ndarray:
+        """One row, with one copy and one matrix product for each run of gates."""
+        columns = dict(zip(self.formulas, angles[:, None], strict=True))
+        state = np.zeros((2,) * self.n_qubits, dtype=complex)
+        state[(0,) * self.n_qubits] = 1
+        # The qubit on each axis. They are put back in order only at the end.
+        order = list(range(self.n_qubits))
+        for qubits, gates in _runs(self._acting):
+            matrix = np.eye(2 ** len(qubits), dtype=complex)
+            _apply(gates, columns, matrix.reshape((2,) * len(qubits) + (-1,)), qubits)
+            moved = qubits + [qubit for qubit in order if qubit not in qubits]
+            flat = state.transpose([order.index(q) for q in moved]).reshape(len(matrix), -1)
+            state, order = matmul(matrix, flat).reshape(state.shape), moved
+        return state.transpose(np.argsort(order)[::-1]).ravel()
+
+
+def _runs(gates: Sequence[ListedGate]) -> Iterator[tuple[list[int], list[ListedGate]]]:
+    """Consecutive gates that keep to a few qubits, and those qubits."""
+    qubits: set[int] = set()
+    run: list[ListedGate] = []
+    for gate in gates:
+        if len(qubits.union(gate.qubits)) > _FUSED_QUBITS:
+            yield sorted(qubits), run
+            qubits, run = set(), []
+        qubits.update(gate.qubits)
+        run.append(gate)
+    if run:
+        yield sorted(qubits), run
+
+
+def _apply(
+    gates: Sequence[ListedGate],
+    columns: Mapping[str, np.ndarray],
+    tensor: np.ndarray,
+    order: Sequence[int],
+) -> None:
+    """Change `tensor` in place. It has an axis for each qubit of `order`, and one for the rows."""
+    for name, qubits, own in gates:
+        values = [columns[angle] if isinstance(angle, str) else np.array([angle]) for angle in own]
+        matrices = _matrices(name, values)
+        axes = [order.index(qubit) for qubit in reversed(qubits)]
+        view = np.moveaxis(tensor, axes, range(len(axes)))
+        parts = [view[bits] for bits in product((0, 1), repeat=len(axes))]
+        # Most gates have one or two entries a row, so only those are applied.
+        used = np.abs(_fourier_terms(name)).any(axis=0).reshape(len(parts), -1)
+        new = [
+            sum(row[column] * parts[column] for column in np.flatnonzero(mask))
+            for row, mask in zip(matrices, used, strict=True)
+        ]
+        for part, value in zip(parts, new, strict=True):
+            part[...] = value

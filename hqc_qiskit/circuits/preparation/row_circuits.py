@@ -1,97 +1,103 @@
-"""Rows that are circuits without parameters.
+"""Rows that are circuits without parameters: as gates where they can be, and else as states."""
 
-They travel as a table of numbers, shape (rows, gates, 2, 4), so that they can be sorted, merged
-and hashed like other rows. Each gate has its code and three qubits, and below those the width of
-its register and three angles. Rows with the same gates on the same qubits share one template.
-"""
-
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate
-from qiskit.quantum_info import DensityMatrix, Statevector
+from qiskit.circuit import AnnotatedOperation, Barrier, Delay, Gate, Reset
+from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Clifford, DensityMatrix, Operator, Statevector
 
-from ...maths.linalg import distinct_rows
+from ...maths.linalg import distinct_rows, matmul
 from ...maths.memory import require_memory
 from ...maths.states.given import without_phase
-from .feature_map import SAME_STATE, state_gap
-from .gate_list import GATE_NAMES, STANDARD_GATES, GateList, ListedGate, listed_gates
+from .gate_list import DELAYS, GATE_NAMES, STANDARD_GATES, GateList, ListedGate
+from .translation import has_matrix, holds_amplitudes, listed_gates, unit_vectors, without_layout
 
 _NO_GATE = -1
+_UNITARY = (Gate, Clifford, AnnotatedOperation)
+# Up to this width Qiskit applies an operation's matrix sooner than we find its gates.
+_WIDEST_FOR_MATRICES = 8
 
 
-def holds_circuits(inputs: np.ndarray) -> bool:
-    return inputs.ndim == 4
+def _operations(circuit: QuantumCircuit, qubits: Sequence[int]) -> Iterator[tuple[Any, list[int]]]:
+    """What acts on the qubits. Whatever could hide a reset or a wide matrix is opened."""
+    place = dict(zip(circuit.qubits, qubits, strict=True))
+    for item in circuit.data:
+        operation, own = item.operation, [place[qubit] for qubit in item.qubits]
+        is_whole = has_matrix(operation) or holds_amplitudes(operation)
+        if not is_whole and getattr(operation, "definition", None) is not None:
+            yield from _operations(operation.definition, own)
+        elif own and not isinstance(operation, Barrier):
+            yield operation, own
 
 
-def _is_unitary(circuit: QuantumCircuit) -> bool:
-    return all(
-        isinstance(i.operation, Gate) or i.name in ("barrier", "delay") for i in circuit.data
-    )
+def _evolved(circuit: QuantumCircuit) -> Statevector | DensityMatrix:
+    """`Statevector` draws a reset's outcome at random, and `DensityMatrix` initializes inexactly.
+
+    So the state is a vector for as long as it is sure to be pure.
+    """
+
+    def require_room(n_qubits: int) -> None:
+        job = f"The state of {circuit.num_qubits} qubits"
+        require_memory(64 * 2**n_qubits, job, "Use fewer qubits.")
+
+    require_room(circuit.num_qubits)
+    state, used = Statevector.from_int(0, (2,) * circuit.num_qubits), set[int]()
+    for operation, qubits in _operations(circuit, range(circuit.num_qubits)):
+        resets = isinstance(operation, Reset) or holds_amplitudes(operation)
+        if isinstance(operation, Delay):
+            continue
+        if used.intersection(qubits) if resets else not isinstance(operation, _UNITARY):
+            require_room(2 * circuit.num_qubits)
+            state = DensityMatrix(state).reset(qubits) if resets else DensityMatrix(state)
+        if holds_amplitudes(operation):
+            state = _initialized(state, operation.params, qubits)
+        elif not resets:
+            require_room(2 * len(qubits))
+            state = state.evolve(
+                Operator(operation) if has_matrix(operation) else operation, qubits
+            )
+        used.update(() if isinstance(operation, Reset) else qubits)
+    return state
+
+
+def _initialized(state: Any, amplitudes: Sequence[Any], qubits: list[int]) -> Any:
+    """`state` with these qubits taken from |0…0⟩ to the amplitudes."""
+    [vector] = unit_vectors(np.array([list(map(complex, amplitudes))]))
+    if qubits == list(range(state.num_qubits)):
+        return Statevector(vector)
+    return state.evolve(Operator(np.outer(vector, np.eye(1, len(vector)))), qubits)
 
 
 def state_of(circuit: QuantumCircuit, index: int) -> np.ndarray:
-    """The vector that row `index` prepares, or its density matrix if it resets or has channels."""
+    """The vector or density matrix of row `index`, from `qiskit.quantum_info` and not our gates."""
     if circuit.num_parameters or any(item.clbits for item in circuit.data):
         fault = "has unbound parameters" if circuit.num_parameters else "measures its qubits"
         raise ValueError(f"Row {index} is a circuit that {fault}, and so is no state.")
-    kind = Statevector if _is_unitary(circuit) else DensityMatrix
-    n_bytes = 64 * (2 if kind is Statevector else 4) ** circuit.num_qubits
-    require_memory(n_bytes, f"The state of {circuit.num_qubits} qubits", "Use fewer qubits.")
-    return kind(circuit).data
-
-
-def _gates_of(circuit: QuantumCircuit) -> list[ListedGate] | None:
-    """The circuit's plain gates, if they make its very state."""
-    if circuit.num_parameters or not _is_unitary(circuit):
-        return None
+    circuit, width = without_layout(circuit)
     try:
-        gates = list(listed_gates(circuit, range(circuit.num_qubits)))
-    except ValueError:
-        return None
-    if all(item.name in GATE_NAMES for item in circuit.data):
-        return gates
-    # Qiskit's definitions of StatePreparation and of unitaries can be wrong or approximate.
-    [state] = GateList(circuit.num_qubits, tuple(gates)).states(np.empty((1, 0)))
-    return gates if state_gap(state, Statevector(circuit).data) < SAME_STATE else None
-
-
-def circuit_table(circuits: Sequence[QuantumCircuit]) -> np.ndarray | None:
-    """The circuits as a table, or None if they can only be taken as states."""
-    lists = [gates for circuit in circuits if (gates := _gates_of(circuit)) is not None]
-    if len(lists) < len(circuits) or len({circuit.num_qubits for circuit in circuits}) != 1:
-        return None
-    table = np.zeros((len(lists), max(1, *map(len, lists)), 2, 4))
-    table[:, :, 0, 0], table[:, :, 1, 0] = _NO_GATE, circuits[0].num_qubits
-    for row, gates in zip(table, lists, strict=True):
-        for (head, tail), (name, qubits, angles) in zip(row, gates, strict=False):
-            head[: 1 + len(qubits)], tail[1 : 1 + len(angles)] = (
-                (GATE_NAMES.index(name), *qubits),
-                angles,
-            )
-    if (wrong := ~np.isfinite(table).all(axis=(1, 2, 3))).any():
-        raise ValueError(f"Row {wrong.argmax()} is no state: it has an angle of NaN or infinity.")
-    return table
+        state = _evolved(circuit).data
+    except QiskitError as error:
+        raise ValueError(f"Row {index} is a circuit without a state: {error.message}") from error
+    levels, others = 2**width, 2 ** (circuit.num_qubits - width)
+    if state.ndim == 2:
+        return np.einsum("aiaj->ij", state.reshape(others, levels, others, levels))
+    branches = state.reshape(others, levels)
+    # Routing leaves its ancillas in |0⟩, unless gates were added afterwards.
+    is_pure = np.abs(branches[1:]).max(initial=0) < 1e-9
+    return branches[0] if is_pure else matmul(branches.T, branches.conj())
 
 
 @dataclass(frozen=True)
 class CircuitShape:
-    """The gates that some rows share. Every angle varies, and its inputs are their table."""
+    """The gates and delays that some rows share. Every angle varies."""
 
     gates: GateList
     is_mixed = False
-
-    @classmethod
-    def of(cls, row: np.ndarray) -> "CircuitShape":
-        gates = []
-        for position, (code, *qubits) in enumerate(row[:, 0].astype(int).tolist()):
-            if code != _NO_GATE:
-                like = STANDARD_GATES[GATE_NAMES[code]]
-                angles = tuple(f"x{3 * position + k}" for k in range(len(like.params)))
-                gates.append(ListedGate(like.name, tuple(qubits[: like.num_qubits]), angles))
-        return cls(GateList(int(row[0, 1, 0]), tuple(gates)))
 
     @property
     def n_qubits(self) -> int:
@@ -106,29 +112,107 @@ class CircuitShape:
         return self.gates.is_real
 
     def angles(self, inputs: np.ndarray) -> np.ndarray:
-        if not holds_circuits(inputs) or [shape for _, shape in by_shape(inputs)] != [self]:
+        if not isinstance(inputs, CircuitRows) or [s for _, s in inputs.by_shape()] != [self]:
             raise ValueError(
-                "This step runs one template, so its rows must be circuits with the same gates as "
-                "the first training row, and only other angles. Or give all rows as states."
+                "This step runs one template, so its rows must be circuits with the same gates and "
+                "delays as the first training row, and only other angles. Or give all rows as "
+                "states."
             )
-        columns = [int(formula[1:]) for formula in self.gates.formulas]
-        return inputs[:, :, 1, 1:].reshape(len(inputs), -1)[:, columns]
+        return inputs.angles_for(self)
 
     def template(self, n_copies: int) -> QuantumCircuit:
         return self.gates.template(n_copies)
 
 
-def by_shape(table: np.ndarray) -> list[tuple[np.ndarray, CircuitShape]]:
-    """The rows of each shape, and that shape."""
-    shapes, index = distinct_rows(table[:, :, 0])
-    groups = [np.flatnonzero(index == number) for number in range(len(shapes))]
-    return [(rows, CircuitShape.of(table[rows[0]])) for rows in groups]
+class CircuitRows(np.ndarray):
+    """Circuits as a table of numbers, so that they are picked, merged and hashed like other rows.
+
+    Its shape is (rows, gates, 2, 4). A gate's first line is what rows must share to run in one
+    template: its code, and its qubits or a delay's qubit and length. Its second line has the width
+    of the register, and three angles.
+    """
+
+    @classmethod
+    def of(cls, width: int, lists: Sequence[Sequence[ListedGate]]) -> Self:
+        table = np.zeros((len(lists), max(1, *map(len, lists)), 2, 4))
+        table[:, :, 0, 0], table[:, :, 1, 0] = _NO_GATE, width
+        for row, gates in zip(table, lists, strict=True):
+            for (head, tail), (name, qubits, angles) in zip(row, gates, strict=False):
+                shared, own = (qubits + angles, ()) if name in DELAYS.values() else (qubits, angles)
+                head[: 1 + len(shared)] = GATE_NAMES.index(name), *shared
+                tail[1 : 1 + len(own)] = own
+        if (wrong := ~np.isfinite(table).all(axis=(1, 2, 3))).any():
+            raise ValueError(
+                f"Row {wrong.argmax()} is no state: it has an angle of NaN or infinity."
+            )
+        return table.view(cls)
+
+    @property
+    def levels(self) -> int:
+        return 2 ** int(self[0, 0, 1, 0])
+
+    def _shape_of(self, row: int) -> CircuitShape:
+        gates = []
+        for position, (code, *shared) in enumerate(self[row, :, 0].tolist()):
+            if code == _NO_GATE:
+                break
+            if (name := GATE_NAMES[int(code)]) in DELAYS.values():
+                gates.append(ListedGate(name, (int(shared[0]),), (shared[1],)))
+            else:
+                like = STANDARD_GATES[name]
+                angles = tuple(f"x{3 * position + k}" for k in range(len(like.params)))
+                gates.append(ListedGate(name, tuple(map(int, shared[: like.num_qubits])), angles))
+        return CircuitShape(GateList(int(self[row, 0, 1, 0]), tuple(gates)))
+
+    def by_shape(self) -> list[tuple[np.ndarray, CircuitShape]]:
+        """The rows of each shape, and that shape."""
+        shapes, index = distinct_rows(np.asarray(self)[:, :, 0])
+        groups = [np.flatnonzero(index == number) for number in range(len(shapes))]
+        return [(rows, self._shape_of(rows[0])) for rows in groups]
+
+    def angles_for(self, shape: CircuitShape) -> np.ndarray:
+        columns = [int(formula[1:]) for formula in shape.gates.formulas]
+        return np.asarray(self)[:, :, 1, 1:].reshape(len(self), -1)[:, columns]
+
+    def states(self) -> np.ndarray:
+        """Each row's state vector."""
+        job = f"Holding {len(self):,} states of {self.levels:,} amplitudes"
+        require_memory(48 * len(self) * self.levels, job, "Use fewer qubits or rows.")
+        states = np.empty((len(self), self.levels), dtype=complex)
+        for rows, shape in self.by_shape():
+            states[rows] = shape.gates.states(self.take(rows, axis=0).angles_for(shape))
+        return without_phase(states)
+
+    def circuits(self) -> list[QuantumCircuit]:
+        """The rows as Qiskit's circuits again."""
+        found = {
+            row: shape.gates.circuit(angles)
+            for rows, shape in self.by_shape()
+            for row, angles in zip(
+                rows.tolist(), self.take(rows, axis=0).angles_for(shape).tolist(), strict=True
+            )
+        }
+        return [found[row] for row in range(len(self))]
 
 
-def states_of_table(table: np.ndarray) -> np.ndarray:
-    """Each row's state vector."""
-    parts = [
-        (rows, shape.gates.states(shape.angles(table[rows]))) for rows, shape in by_shape(table)
-    ]
-    order = np.argsort(np.concatenate([rows for rows, _ in parts]))
-    return without_phase(np.concatenate([states for _, states in parts])[order])
+def _suits_states(circuits: Sequence[QuantumCircuit], *, on_aer: bool) -> bool:
+    if on_aer:
+        # A bare vector is best left to the tree that is made for the device's couplings.
+        return all(len(c.data) == 1 and holds_amplitudes(c.data[0].operation) for c in circuits)
+    is_plain = all(item.is_standard_gate() or item.is_directive() for c in circuits for item in c)
+    return not is_plain and circuits[0].num_qubits <= _WIDEST_FOR_MATRICES
+
+
+def circuit_rows(circuits: Sequence[QuantumCircuit], *, on_aer: bool) -> CircuitRows | None:
+    """The circuits as gates, or None if they are to be taken as states."""
+    if any(c.num_parameters for c in circuits) or _suits_states(circuits, on_aer=on_aer):
+        return None
+    try:
+        widths, lists = zip(*(listed_gates(circuit, {}) for circuit in circuits), strict=True)
+    except ValueError as error:
+        operations = (op for c in circuits for op, _ in _operations(c, range(c.num_qubits)))
+        if on_aer and any(isinstance(operation, Delay) for operation in operations):
+            message = f"The rows are taken as states, so their delays have no effect. {error}"
+            warnings.warn(message, stacklevel=2)
+        return None
+    return CircuitRows.of(widths[0], lists) if len(set(widths)) == 1 else None

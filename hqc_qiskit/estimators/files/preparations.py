@@ -3,25 +3,34 @@
 from ...circuits.preparation import Preparation
 from ...circuits.preparation.choice import AnyPreparation
 from ...circuits.preparation.feature_map import FeatureMap
-from ...circuits.preparation.gate_list import GATE_NAMES, GateList, ListedGate
+from ...circuits.preparation.formulas import from_infix
+from ...circuits.preparation.gate_list import AMPLITUDES, GATE_NAMES, GateList, ListedGate
 from ...circuits.preparation.purified import Purified
 from ...circuits.preparation.row_circuits import CircuitShape
 from .archive import DamagedError, Entry, Fields
 
 
 def _export_gates(gates: GateList) -> Entry:
-    return {"n_qubits": gates.n_qubits, "gates": [tuple(gate) for gate in gates.gates]}
+    listed = [tuple(gate) for gate in gates.gates]
+    return {"n_qubits": gates.n_qubits, "gates": listed, "notation": "postfix"}
+
+
+def _in_postfix(gate: ListedGate) -> ListedGate:
+    angles = (from_infix(angle) if isinstance(angle, str) else angle for angle in gate.angles)
+    return gate._replace(angles=tuple(angles))
 
 
 def _import_gates(entry: Fields) -> GateList:
     gates = tuple(ListedGate(*gate) for gate in entry["gates"])
-    if unknown := {gate.name for gate in gates}.difference(GATE_NAMES):
+    if unknown := {gate.name for gate in gates}.difference(GATE_NAMES, [AMPLITUDES]):
         raise DamagedError(f"it has the unknown gates {sorted(unknown)}")
+    if entry.get("notation") != "postfix":
+        gates = tuple(map(_in_postfix, gates))
     return GateList(entry["n_qubits"], gates)
 
 
 def export_feature_map(feature_map: FeatureMap) -> Entry:
-    return _export_gates(feature_map.gates) | {"n_features": feature_map.n_features}
+    return _export_gates(feature_map.listed) | {"n_features": feature_map.n_features}
 
 
 def import_feature_map(entry: Fields) -> FeatureMap:

@@ -9,7 +9,7 @@ import numpy as np
 from ...circuits.devices.device import Device, Source
 from ...circuits.factors import require_qubits
 from ...circuits.preparation.feature_map import MappedEncoder
-from ...circuits.preparation.row_circuits import CircuitShape, holds_circuits, states_of_table
+from ...circuits.preparation.row_circuits import CircuitRows
 from ...circuits.registers import Registers
 from ...circuits.training.budgeted import budget_qubits, train_gates
 from ...circuits.training.forecast import Forecast
@@ -37,15 +37,12 @@ def simulated_classifier(
 
 
 def _as_states(X: np.ndarray) -> np.ndarray:
-    return states_of_table(X) if holds_circuits(X) else X
+    return X.states() if isinstance(X, CircuitRows) else X
 
 
 def _as_given(X: np.ndarray) -> Any:
     """Validated rows as an estimator takes them: a table of circuits becomes circuits again."""
-    if not holds_circuits(X):
-        return X
-    shapes = ((CircuitShape.of(row), row[None]) for row in X)
-    return [shape.template(1).assign_parameters(shape.angles(row)[0]) for shape, row in shapes]
+    return X.circuits() if isinstance(X, CircuitRows) else X
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class GivenStates:
     levels: int
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        return np.array(X)
+        return np.array(X, subok=True)
 
 
 def without_phase(vectors: np.ndarray) -> np.ndarray:
@@ -78,6 +78,8 @@ def checked_states(states: np.ndarray) -> np.ndarray:
     """A clean copy of vectors (rows, levels) or of density matrices (rows, levels, levels)."""
     if states.dtype.kind not in "biufc":
         raise ValueError(f"States must be numbers, and these have the type {states.dtype}.")
+    if states.shape[2:] == (1,):
+        states = states[:, :, 0]
     if states.ndim not in (2, 3) or not len(states) or states.shape[1] < 2:
         raise ValueError(
             "With encoding='precomputed', X holds one vector or square matrix of two or more "
@@ -95,7 +97,8 @@ def checked_states(states: np.ndarray) -> np.ndarray:
 
 
 def stacked_states(rows: list[np.ndarray]) -> np.ndarray:
-    """Vectors and matrices as one array: of matrices, if there is any."""
+    """Vectors, columns and matrices as one array: of matrices, if there is any."""
+    rows = [row[:, 0] if row.shape[1:] == (1,) else row for row in rows]
     for index, row in enumerate(rows):
         if row.ndim not in (1, 2) or len(set(row.shape)) > 1:
             raise ValueError(

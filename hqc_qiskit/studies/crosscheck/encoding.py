@@ -1,6 +1,6 @@
-"""The scaling by its moments, and the encoding by its inverse."""
+"""The scaling by its moments, an encoding by its inverse, and a circuit by Qiskit's own state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.linalg import svdvals
 from scipy.sparse import issparse
 
 from ...circuits.preparation.feature_map import MappedEncoder
+from ...circuits.preparation.row_circuits import state_of
 from ...estimators.quantum_rows import is_circuit
 from ...maths.states.encoding import Encoder
 from ...maths.states.given import GivenStates
@@ -17,12 +18,15 @@ from ...maths.states.scaling import (
     STANDARD_LENGTH,
     WHITENING_RIDGE,
 )
-from .trial import Finding, Trial, at_most
+from .trial import TOLERANCE, Finding, Trial, at_most
 
 # Lengths outside 1e±100 are brought in before they are squared, so they do not come back.
 _EXTREME = 1e100
 # Given states may be off by 1e-4 in their norm, trace and eigenvalues, and are then mended.
-_GIVEN_TOLERANCE, _MOST_GIVEN_ROWS = 1e-3, 32
+_GIVEN_TOLERANCE = 1e-3
+_ANGLE_ROUNDING = 1e-13
+# Qiskit takes rows one by one, and can take seconds for each of more levels than these.
+_MOST_ROWS, _MOST_LARGE_ROWS, _LARGE_LEVELS = 32, 4, 2**8
 
 # From a state's leading amplitudes and its last one, x as a numerator and a denominator.
 _INVERSES: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
@@ -97,29 +101,60 @@ def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.n
     return float(np.abs(gaps).max() * min(1, 1e3 * spreads.min()))
 
 
-def _given_gap(rows: Any, states: np.ndarray) -> float:
-    """How far the first states are from the rows that were given, phases apart."""
+def _some_rows(states: np.ndarray) -> list[int]:
+    """Positions from the first row to the last, since sorted rows often start with easy ones."""
+    most = _MOST_ROWS if states.shape[1] <= _LARGE_LEVELS else _MOST_LARGE_ROWS
+    return np.linspace(0, len(states) - 1, min(most, len(states))).astype(int).tolist()
 
-    def matrix(state: np.ndarray) -> np.ndarray:
-        return state if state.ndim == 2 else np.outer(state, state.conj())
 
+def _state_gap(wanted: np.ndarray, state: np.ndarray) -> float:
+    """How far two vectors or density matrices are apart, whatever their phases."""
+    pair = [np.squeeze(each) for each in (wanted, state)]
+    if pair[0].ndim == pair[1].ndim == 1:
+        pair[0] = pair[0] * np.exp(1j * np.angle(np.vdot(*pair)))
+    else:
+        pair = [each if each.ndim == 2 else np.outer(each, each.conj()) for each in pair]
+    return float(np.abs(pair[0] - pair[1]).max())
+
+
+def _given_gaps(rows: Any, states: np.ndarray) -> Iterator[tuple[float, float]]:
+    """How far some states are from the rows that were given, and how far they may be."""
     if not isinstance(rows, Sequence):
         rows = rows.toarray() if issparse(rows) else np.asarray(rows)
-    pairs = zip(rows[:_MOST_GIVEN_ROWS], states, strict=False)
-    gaps = (matrix(np.asarray(row)) - matrix(state) for row, state in pairs if not is_circuit(row))
-    return max((np.abs(gap).max() for gap in gaps), default=0.0)
+    for at in _some_rows(states):
+        if is_circuit(row := rows[at]):
+            yield _state_gap(state_of(row, at), states[at]), TOLERANCE
+        else:
+            yield _state_gap(np.asarray(row), states[at]), _GIVEN_TOLERANCE
+
+
+def _mapped_gaps(
+    circuit: Any, encoder: MappedEncoder, raw: np.ndarray, states: np.ndarray
+) -> Iterator[tuple[float, float]]:
+    """The same for the user's own circuit, with each row bound by Qiskit."""
+    rows = _some_rows(states)
+    x = encoder.features(raw[rows])
+    # Rounding grows with the angles, which raw features can make huge.
+    allowed = TOLERANCE + _ANGLE_ROUNDING * np.abs(encoder.feature_map.angles(x)).sum(axis=1)
+    for at, features, most in zip(rows, x, allowed, strict=True):
+        yield _state_gap(state_of(circuit.assign_parameters(features), at), states[at]), most
 
 
 def encoding_error(trial: Trial) -> Finding:
-    """Rows come back from their states. Each path runs a circuit or feature map in its own way."""
+    """Rows come back from their states, and a circuit's state is the one that Qiskit gives it."""
     exact, encoder = trial.exact, trial.exact._model.encoder
     if isinstance(encoder, GivenStates):
-        gaps = [_given_gap(trial.X, trial.states), _given_gap(trial.X_test, trial.test_states)]
-        return at_most(gaps, _GIVEN_TOLERANCE)
+        pairs = [*_given_gaps(trial.X, trial.states), *_given_gaps(trial.X_test, trial.test_states)]
+        return at_most(*np.transpose(pairs))
     raw, raw_test = (np.asarray(exact._rows(X), dtype=float) for X in (trial.X, trial.X_test))
     if isinstance(encoder, MappedEncoder):
         standardize = exact.standardize != "auto" and exact.standardize
-        return at_most(_scaling_gap(trial, standardize, raw, encoder.features(raw)))
+        pairs = [
+            (_scaling_gap(trial, standardize, raw, encoder.features(raw)), TOLERANCE),
+            *_mapped_gaps(exact.encoding, encoder, raw, trial.states),
+            *_mapped_gaps(exact.encoding, encoder, raw_test, trial.test_states),
+        ]
+        return at_most(*np.transpose(pairs))
     assert isinstance(encoder, Encoder)
     with np.errstate(over="ignore"):
         x, x_test = (encoder.centred(rows.T.copy()).T * encoder.gain for rows in (raw, raw_test))
