@@ -1,4 +1,4 @@
-"""A published circuit worked out by `qiskit.quantum_info`, apart from our own runners."""
+"""Circuits worked out by `qiskit.quantum_info`, apart from our own gates and runners."""
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -6,8 +6,22 @@ from qiskit.quantum_info import Operator, Statevector
 
 from ..maths.linalg import matmul
 from .apparatus import Apparatus
+from .preparation.formulas import varies
+from .preparation.row_circuits import state_of
 from .steps import measurement_start
 from .synthesis import CompiledMeasurement
+
+
+def reference_state(feature_map: QuantumCircuit, features: np.ndarray, index: int) -> np.ndarray:
+    """The state of the user's own map on row `index`, with each angle worked out by Qiskit."""
+    values = dict(zip(feature_map.parameters, features.tolist(), strict=True))
+    circuit = feature_map.copy()
+    # The time of `assign_parameters` grows steeply with a formula's length, unlike `bind_all`'s.
+    for position, item in enumerate(feature_map.data):
+        if item.is_standard_gate() and item.is_parameterized():
+            angles = (p.bind_all(values) if varies(p) else p for p in item.params)
+            circuit.data[position] = item.replace(operation=item.operation.base_class(*angles))
+    return state_of(circuit.assign_parameters(values, strict=False), index)
 
 
 def reference_votes(circuit: QuantumCircuit, class_weights: np.ndarray) -> np.ndarray:

@@ -50,4 +50,4 @@ def as_states(X: Any, *, keep_circuits: bool = False) -> np.ndarray:
 
 def count_levels(states: np.ndarray) -> int:
     """The amplitudes of each row that `as_states` has returned."""
-    return int(getattr(states, "levels", states.shape[1]))
+    return states.levels if hasattr(states, "levels") else states.shape[1]

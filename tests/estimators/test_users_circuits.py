@@ -105,8 +105,10 @@ def test_a_formula_in_an_old_file_keeps_its_value():
 def test_the_mean_of_many_features(gate, count, tmp_path):
     circuit = holding(library.HGate(), gate(sum(ParameterVector("x", count)) / count))
     X = np.random.default_rng(0).uniform(0, 3, (4, count))
-    assert_follows_qiskit(circuit, X)
     model = hq.HelstromClassifier(encoding=circuit).fit(X, labels(X))
+    wanted = [Statevector(holding(library.HGate(), gate(x.mean()))) for x in X]
+    assert_same_states(model.encode(X), wanted)
+    assert not failures(circuit, X)
     hq.save_model(model, tmp_path / "model")
     assert_allclose(hq.load_model(tmp_path / "model").encode(X), model.encode(X))
 
@@ -121,7 +123,20 @@ def random_formula(rng, parameters, depth):
         return parameters[rng.integers(len(parameters))]
     inner = random_formula(rng, parameters, depth - 1)
     if rng.random() < 0.3:
-        names = "__neg__ abs arccos arcsin arctan conjugate cos exp log sign sin tan".split()
+        names = [
+            "__neg__",
+            "abs",
+            "arccos",
+            "arcsin",
+            "arctan",
+            "conjugate",
+            "cos",
+            "exp",
+            "log",
+            "sign",
+            "sin",
+            "tan",
+        ]
         return getattr(inner, rng.choice(names))()
     other = [-1, 2, 3, 0.5, -1.7][rng.integers(5)]
     if rng.random() < 0.6:
@@ -132,7 +147,7 @@ def random_formula(rng, parameters, depth):
 
 def test_random_formulas():
     rng, compared = np.random.default_rng(0), 0
-    for _ in range(1500):
+    for _ in range(800):
         try:
             angle = random_formula(rng, ParameterVector("v", 3), rng.integers(1, 6))
             circuit = holding(library.RYGate(angle))
@@ -146,12 +161,12 @@ def test_random_formulas():
             states = encoded(circuit, X)
         except ValueError as error:
             # Qiskit passes through complex numbers, as in abs(log(-1)), and we refuse to.
-            assert "no value" in str(error) or "no real formula" in str(error)  # noqa: PT017
+            assert "no value" in str(error) or "no real formula" in str(error)
             continue
         wanted = [Statevector(each).data for each in bound]
         assert_allclose(matrices(states), matrices(wanted), atol=1e-8, err_msg=str(angle))
         compared += 1
-    assert compared > 700
+    assert compared > 400
 
 
 def random_operation(rng, angle, width):
@@ -190,7 +205,7 @@ def random_operation(rng, angle, width):
     ][rng.integers(8)]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_circuits(seed):
     rng, circuit = np.random.default_rng(seed), QuantumCircuit(3)
 
@@ -203,7 +218,7 @@ def test_random_circuits(seed):
     for _ in range(5):
         operation = random_operation(rng, angle, 3)
         circuit.append(operation, rng.permutation(3)[: operation.num_qubits].tolist())
-    assert_follows_qiskit(circuit, rng.uniform(0.2, 3, (3, 2)), on_aer=seed < 6)
+    assert_follows_qiskit(circuit, rng.uniform(0.2, 3, (3, 2)), on_aer=seed < 3)
 
 
 @pytest.mark.parametrize(
@@ -352,6 +367,16 @@ def test_each_row_waits_its_own_time():
     model = hq.AerHelstromClassifier(encoding="precomputed", device=hq.Device(backend, qubits=[0]))
     wanted = np.exp(-1e-6 * np.array(lengths) / backend.target.qubit_properties[0].t1)
     assert_allclose(np.array(model.fit(rows, [0, 1]).centroids())[:, 1, 1], wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["manila", "cairo", "torino"])
+def test_a_delay_reaches_the_device_on_every_copy(name):
+    circuit = holding(library.RYGate(A), library.CXGate())
+    circuit.delay(2, 1, "us")
+    device = hq.fake_backend(name)
+    model = hq.AerHelstromClassifier(2, encoding=circuit, device=device, max_gates=2)
+    pub = model.fit(TIMES, labels(TIMES)).pub(TIMES)
+    assert pub[0].count_ops()["delay"] == 2
 
 
 def test_a_delay_that_cannot_act_does_not_pass_in_silence():

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from qiskit.circuit import Delay, Gate, Parameter
+from qiskit.circuit import Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import CouplingMap, Target
 
@@ -59,6 +59,4 @@ def restrict(
             if all(q in local for q in place) and (name, place) not in without
         }:
             patch.add_instruction(operation, inside, name=name)
-    # A delay in a user's circuit must come through the transpiler.
-    patch.add_instruction(Delay(Parameter("t")), {(q,): None for q in range(len(qubits))})
     return patch

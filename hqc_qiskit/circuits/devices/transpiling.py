@@ -1,6 +1,7 @@
 """A circuit in a target's gates, with its qubit i starting on the target's qubit i."""
 
 from qiskit import QuantumCircuit
+from qiskit.circuit import Delay, Parameter
 from qiskit.transpiler import Target, generate_preset_pass_manager
 from qiskit.transpiler.passes import GateDirection, Optimize1qGatesSimpleCommutation
 
@@ -44,6 +45,9 @@ def transpile_plainly(circuit: QuantumCircuit, target: Target) -> Placed:
     if spell_out:
         target = restrict(target, range(target.num_qubits))
         target.add_instruction(GATES["u"])
+    if "delay" in circuit.count_ops():
+        target = restrict(target, range(target.num_qubits))
+        target.add_instruction(Delay(Parameter("t")))
     # Higher levels approximate small rotations, and change the amount of noise.
     result = generate_preset_pass_manager(
         1, target=target, initial_layout=list(range(circuit.num_qubits)), seed_transpiler=0

@@ -170,9 +170,10 @@ class CircuitRows(np.ndarray):
         groups = [np.flatnonzero(index == number) for number in range(len(shapes))]
         return [(rows, self._shape_of(rows[0])) for rows in groups]
 
-    def angles_for(self, shape: CircuitShape) -> np.ndarray:
+    def angles_for(self, shape: CircuitShape, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         columns = [int(formula[1:]) for formula in shape.gates.formulas]
-        return np.asarray(self)[:, :, 1, 1:].reshape(len(self), -1)[:, columns]
+        angles = np.asarray(self)[rows, :, 1, 1:]
+        return angles.reshape(len(angles), -1)[:, columns]
 
     def states(self) -> np.ndarray:
         """Each row's state vector."""
@@ -180,7 +181,7 @@ class CircuitRows(np.ndarray):
         require_memory(48 * len(self) * self.levels, job, "Use fewer qubits or rows.")
         states = np.empty((len(self), self.levels), dtype=complex)
         for rows, shape in self.by_shape():
-            states[rows] = shape.gates.states(self.take(rows, axis=0).angles_for(shape))
+            states[rows] = shape.gates.states(self.angles_for(shape, rows))
         return without_phase(states)
 
     def circuits(self) -> list[QuantumCircuit]:
@@ -189,7 +190,7 @@ class CircuitRows(np.ndarray):
             row: shape.gates.circuit(angles)
             for rows, shape in self.by_shape()
             for row, angles in zip(
-                rows.tolist(), self.take(rows, axis=0).angles_for(shape).tolist(), strict=True
+                rows.tolist(), self.angles_for(shape, rows).tolist(), strict=True
             )
         }
         return [found[row] for row in range(len(self))]

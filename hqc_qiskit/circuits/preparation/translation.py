@@ -357,13 +357,14 @@ def _unitary(matrix: np.ndarray, qubits: Qubits) -> Gates:
         return
     half = len(matrix) // 2
     after, tilts, before = cossin(matrix.astype(complex), half, half, separate=True)
-    yield from _either(*before, qubits)
+    yield from _either(before, qubits)
     yield from _multiplexed("ry", 2 * tilts, qubits)
-    yield from _either(*after, qubits)
+    yield from _either(after, qubits)
 
 
-def _either(zero: np.ndarray, one: np.ndarray, qubits: Qubits) -> Gates:
+def _either(pair: Any, qubits: Qubits) -> Gates:
     """One of two unitaries, chosen by the last qubit: V D W or V D† W, with D diagonal."""
+    zero, one = pair
     squares, basis = schur(zero @ one.conj().T, output="complex")
     phases = np.angle(squares.diagonal()) / 2
     yield from _unitary(np.exp(1j * phases)[:, None] * basis.conj().T @ one, qubits[:-1])

@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 
 from ...circuits.preparation.feature_map import MappedEncoder
 from ...circuits.preparation.row_circuits import state_of
+from ...circuits.reference import reference_state
 from ...estimators.quantum_rows import is_circuit
 from ...maths.states.encoding import Encoder
 from ...maths.states.given import GivenStates
@@ -137,7 +138,7 @@ def _mapped_gaps(
     # Rounding grows with the angles, which raw features can make huge.
     allowed = TOLERANCE + _ANGLE_ROUNDING * np.abs(encoder.feature_map.angles(x)).sum(axis=1)
     for at, features, most in zip(rows, x, allowed, strict=True):
-        yield _state_gap(state_of(circuit.assign_parameters(features), at), states[at]), most
+        yield _state_gap(reference_state(circuit, features, at), states[at]), most
 
 
 def encoding_error(trial: Trial) -> Finding:
