@@ -307,6 +307,11 @@ def test_a_map_without_exact_gates_is_refused_and_the_remedy_works(operations, c
     assert_same_states(encoded("precomputed", bound), map(Statevector, bound))
 
 
+def test_trotter_steps_are_taken_on_request():
+    evolution = library.PauliEvolutionGate(SparsePauliOp(["X" * 7, "Z" * 7]), A)
+    assert_follows_qiskit(holding(evolution).decompose(), TIMES, on_aer=False)
+
+
 @pytest.mark.parametrize("kind", [hq.HelstromClassifier, hq.AerHelstromClassifier])
 def test_transpiled_rows_keep_their_labels(kind):
     rows = [QuantumCircuit(2), QuantumCircuit(2)]

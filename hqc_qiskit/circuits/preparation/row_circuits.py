@@ -197,11 +197,15 @@ class CircuitRows(np.ndarray):
 
 
 def _suits_states(circuits: Sequence[QuantumCircuit], *, on_aer: bool) -> bool:
+    """Whether states serve better than gates, even where there are exact ones."""
     if on_aer:
         # A bare vector is best left to the tree that is made for the device's couplings.
         return all(len(c.data) == 1 and holds_amplitudes(c.data[0].operation) for c in circuits)
-    is_plain = all(item.is_standard_gate() or item.is_directive() for c in circuits for item in c)
-    return not is_plain and circuits[0].num_qubits <= _WIDEST_FOR_MATRICES
+    others = [item.operation for c in circuits for item in c.data if not item.is_standard_gate()]
+    if any(map(holds_amplitudes, others)):
+        return True
+    is_narrow = circuits[0].num_qubits <= _WIDEST_FOR_MATRICES
+    return is_narrow and not all(isinstance(operation, Barrier | Delay) for operation in others)
 
 
 def circuit_rows(circuits: Sequence[QuantumCircuit], *, on_aer: bool) -> CircuitRows | None:

@@ -293,11 +293,13 @@ def has_matrix(operation: Operation) -> bool:
 
 def _defined(operation: Any, qubits: Qubits, names: Names) -> Gates:
     """Any other operation: by its definition, unless it has a matrix that says otherwise."""
+    is_trusted = isinstance(operation, _EXACTLY_DEFINED) or not has_matrix(operation)
+    if not is_trusted:
+        _require_narrow(operation, f"the matrix {operation.name!r}")
     try:
         definition = getattr(operation, "definition", None)
     except QiskitError:
         definition = None
-    is_trusted = isinstance(operation, _EXACTLY_DEFINED) or not has_matrix(operation)
     if definition is not None and (is_trusted or _is_exact(operation, definition)):
         return _of_circuit(definition, qubits, names)
     if is_trusted:
@@ -307,7 +309,6 @@ def _defined(operation: Any, qubits: Qubits, names: Names) -> Gates:
             f"The circuit holds {operation.name!r}, whose matrix no gates with parameters match. "
             "Bind each row, and pass those circuits with encoding='precomputed'."
         )
-    _require_narrow(operation, f"the matrix {operation.name!r}")
     return _unitary(Operator(operation).data, qubits)
 
 
