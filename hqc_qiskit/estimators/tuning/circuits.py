@@ -13,7 +13,7 @@ import numpy as np
 from ...circuits.devices.device import Device, Source, as_device
 from ...circuits.factors import require_qubits
 from ...circuits.preparation.feature_map import MappedEncoder
-from ...circuits.preparation.row_circuits import CircuitShape, holds_circuits, states_of_table
+from ...circuits.preparation.row_circuits import CircuitRows
 from ...circuits.registers import Registers
 from ...circuits.training.budgeted import budget_qubits, train_gates
 from ...circuits.training.forecast import Forecast
@@ -62,19 +62,16 @@ def _classifier(
 
 
 def _as_given(X: np.ndarray) -> Any:
-    """Validated rows as an estimator takes them: a table of circuits becomes circuits again."""
-    if not holds_circuits(X):
-        return X
-    shapes = ((CircuitShape.of(row), row[None]) for row in X)
-    return [shape.template(1).assign_parameters(shape.angles(row)[0]) for shape, row in shapes]
+    """Validated rows as an estimator takes them."""
+    return X.circuits() if isinstance(X, CircuitRows) else X
 
 
 def _with_states(fold: Fold) -> Fold:
     """The fold with the ideal states in place of rows that are circuits."""
     pool = fold.pool
-    if not holds_circuits(pool.data.X):
+    if not isinstance(pool.data.X, CircuitRows):
         return fold
-    pool = replace(pool, data=pool.data._replace(X=states_of_table(pool.data.X)))
+    pool = replace(pool, data=pool.data._replace(X=pool.data.X.states()))
     return replace(fold, pool=pool)
 
 
