@@ -32,8 +32,8 @@ class Resources:
     duration : float or None
         The seconds that one shot takes with its readout, if the device states durations.
     seconds_per_row : float or None
-        The device time for one row's shots, with the pause between them. It leaves out queueing
-        and each job's fixed cost.
+        The device time for one row's shots, with the pause between them, and as many as a
+        sampler's twirling rounds them up to. It leaves out queueing and each job's fixed cost.
     """
 
     qubits: int

@@ -1,6 +1,7 @@
 """A fitted simulated classifier at work: shots, probabilities and what they cost."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Self
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..circuits.apparatus import Apparatus, Resources
-from ..circuits.runners import Runner, SamplerRunner
+from ..circuits.runners import Runner
 from ..circuits.runners.pubs import Pub, make_pub, read_counts
 from ..circuits.runners.shelf import kept, resumable
 from ..maths.statistics.allocation import first_shots, later_rounds, spend_budget
@@ -32,10 +33,12 @@ def _digest(X: np.ndarray) -> bytes:
 class SimulatedModel(MeasuringModel):
     """What `AerHelstromClassifier` learns.
 
-    A sampler's shots cannot be drawn again from a seed, so `paid` remembers them.
+    A sampler's shots cannot be drawn again from a seed, so `paid` remembers them. `success`
+    finds the chance of success on the device, and a model from a file has only its result.
     """
 
     runner: Runner
+    success: Callable[[], float] | None = None
     paid: dict[tuple[Any, ...], Samples] = field(default_factory=dict)
 
 
@@ -66,10 +69,10 @@ class RunningClassifier(MeasuringClassifier):
         seed = draw_seed(random_state)
         return seed if isinstance(random_state, Integral) else kept(_digest(rows), seed)
 
-    def _check_shots(self, *, on_sampler: bool) -> None:
+    def _check_shots(self, runner_type: type[Runner]) -> None:
         check_parameter("shots", self.shots)
         check_parameter("confidence", self.confidence)
-        if self.shots is None and (self.confidence is not None or on_sampler):
+        if self.shots is None and (self.confidence is not None or runner_type.sends_jobs):
             raise ValueError("With confidence, or on a sampler, shots must be a number, not None.")
 
     def _inputs_of(self, X: np.ndarray) -> np.ndarray:
@@ -94,7 +97,7 @@ class RunningClassifier(MeasuringClassifier):
     ) -> Samples:
         runner, n_rows, total = self._model.runner, len(inputs), shots
         first = first_shots(n_rows, total)
-        least = runner.rounded(first) if isinstance(runner, SamplerRunner) else first
+        least = runner.rounded(first)
         if n_rows * least > total:
             raise ValueError(
                 f"total_shots={total:,} is too few for {n_rows:,} rows: each gets at least {least}."
@@ -106,8 +109,7 @@ class RunningClassifier(MeasuringClassifier):
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         runner, inputs = self._model.runner, self._inputs_of(X)
-        on_sampler = isinstance(runner, SamplerRunner)
-        self._check_shots(on_sampler=on_sampler)
+        self._check_shots(type(runner))
         if len(self._present) == 1:
             return np.zeros((len(X), 1))
         if self.shots is None:
@@ -119,7 +121,7 @@ class RunningClassifier(MeasuringClassifier):
             rng = np.random.default_rng(seed)
             with resumable(runner.apparatus.registers.device):
                 samples = self._sample(inputs, self.shots, rng, self.execution)
-            if on_sampler:
+            if runner.sends_jobs:
                 self._model.paid[key] = samples
         return samples.proba - 1 / len(self._present)
 
@@ -193,4 +195,5 @@ class RunningClassifier(MeasuringClassifier):
         A prediction takes about `seconds_per_row * len(X)` of the device's time.
         """
         with shown(self.verbose):
-            return self._apparatus.resources(self.shots)
+            apparatus, runner = self._apparatus, self._model.runner
+            return apparatus.resources(self.shots and runner.rounded(self.shots))

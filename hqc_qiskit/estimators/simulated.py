@@ -1,16 +1,18 @@
 """The Helstrom Quantum Centroid classifier as circuits on Qiskit Aer."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from ..circuits.devices.device import Device, Source, as_device
 from ..circuits.preparation.feature_map import MappedEncoder
 from ..circuits.registers import Registers
 from ..circuits.synthesis import CompiledMeasurement
-from ..circuits.training.fit import fit_task
+from ..circuits.training.fit import choose_runner, fit_task
 from ..circuits.training.records import Task
 from ..maths.centroids.training_set import TrainingSet
 from ..maths.measurements.helstrom import fit_helstrom
@@ -75,13 +77,15 @@ class AerHelstromClassifier(RunningClassifier):
     classes_, priors_, measurement_
         As in `HelstromClassifier`.
     success_probability_ : float
-        The chance that `effects()` names a simulated centroid's class. Noise in the measurement's
-        gates and readout is not in it, unless it comes from held-out shots on a sampler.
+        The chance that one shot on a training row votes for its class, on the device as
+        configured: with the noise of all its noisy stages, and the random votes of readout
+        mitigation. On a sampler it comes from held-out shots after tomography, and else from the
+        noise of the sampler's backend. If the sampler shows none, it is the noiseless chance.
     helstrom_bound_ : float
         The bound of the simulated centroids. That of estimated ones would be inflated, so with
-        `fit_shots` it is `success_probability_`: on the true centroids, or on a sampler from
-        held-out shots. For noisy centroids on over 13 qubits it is a lower estimate, from their
-        symmetric part.
+        `fit_shots` it is the chance that `effects()` names a true centroid's class, or on a
+        sampler `success_probability_`. For noisy centroids on over 13 qubits it is a lower
+        estimate, from their symmetric part.
     n_qubits_ : int
         The registers' qubits, without ancillas.
     execution_ : str
@@ -144,7 +148,6 @@ class AerHelstromClassifier(RunningClassifier):
     def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> SimulatedModel:
         kind, goal = self._plan_measurement(data, recipe)
         device = as_device(self.device)
-        self._check_shots(on_sampler=device is not None and device.is_sampler)
         rows, weights = data.merged()
         inputs = _inputs_for(encoder, rows)
         feature_map = encoder.feature_map if isinstance(encoder, MappedEncoder) else None
@@ -161,10 +164,24 @@ class AerHelstromClassifier(RunningClassifier):
             max_gates=self.max_gates,
             seed=self._seed_for(inputs, self.random_state),
         )
+        self._check_shots(choose_runner(task))
         fit = fit_task(task)
-        self.n_qubits_, self.success_probability_ = task.registers.width, fit.success
+        self.n_qubits_ = task.registers.width
         self.training_, self.execution_ = fit.training, fit.execution
-        return SimulatedModel(encoder, fit.centroids, goal.priors, fit.bound, fit.runner)
+        return SimulatedModel(
+            encoder, fit.centroids, goal.priors, fit.bound, fit.runner, fit.real_success
+        )
+
+    @cached_property
+    def success_probability_(self) -> float:
+        """The chance that one shot on a training row, drawn by the priors, votes for its class.
+
+        It is computed when it is first asked for, and sends no job.
+        """
+        check_is_fitted(self)
+        assert self._model.success is not None
+        with shown(self.verbose):
+            return self._model.success()
 
     def _inputs_of(self, X: np.ndarray) -> np.ndarray:
         return _inputs_for(self._model.encoder, X)

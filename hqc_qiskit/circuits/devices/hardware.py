@@ -13,7 +13,7 @@ from qiskit_aer.noise import NoiseModel
 
 from .model_errors import ModelErrors, Place
 from .sources import comes_from_backend, declared_model
-from .targets import GATES, entangling, has_pairs, target_from_names
+from .targets import GATES, entangling, has_pairs, target_from_names, vendor_gates
 
 _MICROSECOND = 1e-6
 N_RATES = 6
@@ -93,10 +93,11 @@ class Hardware:
             if place
         }
         lacking = self._gateless_qubits(target)
+        known = {*GATES, *vendor_gates(target), "measure"}
         for name, places in target.items():
-            if name not in GATES and name != "measure":
+            if name not in known:
                 continue
-            if None in places and (name == "measure" or GATES[name].num_qubits == 1):
+            if None in places and target.operation_from_name(name).num_qubits == 1:
                 places = [(qubit,) for qubit in range(target.num_qubits)]
             listed = self._listed_places(name)
             for place in filter(None, places):

@@ -11,7 +11,7 @@ from qiskit.transpiler import Target
 
 from .hardware import Hardware
 from .patch import working_gates
-from .targets import TILTING, has_pairs
+from .targets import has_pairs, tilting
 
 _BEAM_WIDTH = 300
 # Only the best few sets try to leave the line, which keeps the search linear in the width.
@@ -51,9 +51,9 @@ def _costs(hardware: Hardware, target: Target, width: int) -> _Costs:
     waiting = max(0, width - 2) / 2
     typical_wait = waiting * median(durations.values() or [0])
     typical_decay = waiting * median(decay.values() or [0])
-    qubits = {}
+    qubits, turning = {}, tilting(target)
     for qubit, names in single.items():
-        pulse = min(hardware.error(name, (qubit,)) for name in names & TILTING)
+        pulse = min(hardware.error(name, (qubit,)) for name in names & turning)
         qubits[qubit] = (
             _loss(hardware.error("measure", (qubit,)), 2)
             + _PULSES_PER_GATE * (per_edge + 2) * _loss(pulse, 2)

@@ -10,7 +10,7 @@ from qiskit.transpiler import Target
 from .hardware import Hardware
 from .model_errors import Place
 from .program import Placed
-from .targets import TILTING, entangling, restrict
+from .targets import bounded_gates, entangling, restrict, tilting, vendor_gates
 from .transpiling import transpile_for_device
 
 # Turning a gate round costs four one-qubit gates, so only a clearly worse direction is given up.
@@ -19,19 +19,26 @@ _WORSE_FACTOR, _WORSE_MARGIN = 2, 0.01
 Gates = list[tuple[str, Place]]
 
 
+def _avoided(target: Target) -> set[str]:
+    """Two-qubit gates with bounds on their angles, which rows would break, if others serve."""
+    names = entangling(target.operation_names)
+    return names & bounded_gates(target) if names - bounded_gates(target) else set()
+
+
 def working_gates(
     hardware: Hardware, target: Target
 ) -> tuple[dict[int, set[str]], dict[Place, Gates]]:
     """The operations of each qubit that can be turned and read, and the gates of their pairs."""
     single: dict[int, set[str]] = defaultdict(set)
     pairs: dict[Place, Gates] = defaultdict(list)
-    two_qubit = entangling(target.operation_names)
+    two_qubit = (entangling(target.operation_names) | vendor_gates(target)) - _avoided(target)
+    turning = tilting(target)
     for name, place in hardware.places(target):
         if len(place) == 1:
             single[place[0]].add(name)
         elif name in two_qubit:
             pairs[tuple(sorted(place))].append((name, place))
-    single = {q: names for q, names in single.items() if "measure" in names and names & TILTING}
+    single = {q: names for q, names in single.items() if "measure" in names and names & turning}
     working = {}
     for pair, gates in pairs.items():
         if all(qubit in single for qubit in pair):
@@ -68,5 +75,5 @@ def cut_patch(hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
     if faulty := [qubit for qubit in qubits if qubit not in single]:
         raise ValueError(f"The qubits {faulty} are faulty: the device has no gates for them.")
     listed = {(n, p) for n in entangling(target.operation_names) for p in target[n] if p}
-    without = listed.difference(*pairs.values())
+    without = [*listed.difference(*pairs.values()), *((name, None) for name in _avoided(target))]
     return Patch(restrict(target, qubits, without), qubits, target.num_qubits)

@@ -1,6 +1,7 @@
 """From a logical circuit to the gates and channels that a device would apply."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Any
@@ -23,6 +24,8 @@ from .schedule import Wait, schedule
 from .sources import backend_of as backend_of
 from .sources import hardware_of as hardware_of
 from .sources import repetition_delay
+from .targets import bounded_gates, vendor_gates
+from .transpiling import in_standard_gates, translate
 
 
 class Placer:
@@ -52,6 +55,15 @@ class Placer:
     @cached_property
     def _hardware(self) -> Hardware | None:
         return self._find_hardware(self.device) if self.device else None
+
+    @property
+    def _own_target(self) -> Target | None:
+        return self._hardware.own_target if self._hardware else None
+
+    @property
+    def knows_noise(self) -> bool:
+        """Whether there is a noise model or backend to simulate, and a stage for its noise."""
+        return bool(self.device and self.device.noisy_stages and self._hardware)
 
     def _settled(self, width: int) -> list[int]:
         """The first qubits, which are no longer free: ancillas do not move the registers."""
@@ -160,6 +172,30 @@ class Placer:
                     require_noisy_name(self._hardware.model, name)
         return placed
 
+    def translated(self, circuit: QuantumCircuit) -> QuantumCircuit:
+        """One-qubit gates on physical qubits in the backend's own gates, with no qubit moved."""
+        target = self._own_target
+        return circuit if target is None else translate(circuit, target)
+
+    def require_valid_angles(self, circuit: QuantumCircuit, values: np.ndarray) -> None:
+        """Refuse angles that the backend would, once `circuit` is bound to each row of `values`."""
+        if (target := self._own_target) is None:
+            return
+        bounded = circuit.copy_empty_like()
+        names = bounded_gates(target)
+        for item in circuit.data:
+            if item.name in names:
+                bounded.append(item)
+        columns = [at for at, each in enumerate(circuit.parameters) if each in bounded.parameters]
+        for row in values[:, columns] if columns else [[]]:
+            for item in bounded.assign_parameters(row).data:
+                if not target.supported_angle_bound(item.name, [float(p) for p in item.params]):
+                    raise ValueError(
+                        f"The circuit has {item.name}({float(item.params[0]):.3g}), which is out "
+                        "of the backend's bounds. Leave out the pass_manager, or take the backend "
+                        "without fractional gates."
+                    )
+
     def _readout_times(self, placed: Placed, hardware: Hardware) -> dict[int, float]:
         times = {qubit: hardware.duration("measure", (qubit,)) for qubit in placed.final}
         return dict.fromkeys(placed.active, 0.0) | times
@@ -202,4 +238,11 @@ class Placer:
         noisy = self.device.noisy_stages if self.device else ()
         sources = [self._hardware if stage in noisy else None for stage in stages]
         parts = self._timed_parts(placed)
-        return noisy_program(parts, placed.active, placed.final, sources, self._options)
+        program = noisy_program(parts, placed.active, placed.final, sources, self._options)
+        if self._own_target is None or not (vendors := vendor_gates(self._own_target)):
+            return program
+        return replace(
+            program,
+            preparation=in_standard_gates(program.preparation, vendors),
+            measurement=in_standard_gates(program.measurement, vendors),
+        )

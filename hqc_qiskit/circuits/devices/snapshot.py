@@ -10,12 +10,13 @@ from qiskit_aer.noise import NoiseModel
 
 
 class BackendSnapshot(BackendV2):
-    """A backend's name, target and repetition delay, without its connection."""
+    """A backend's name, target, repetition delay and limit on shots, without its connection."""
 
     def __init__(self, backend: BackendV2) -> None:
         super().__init__(name=backend.name)
         self._target = copy.deepcopy(backend.target)
         self.default_rep_delay = getattr(backend, "default_rep_delay", None)
+        self.MAX_SHOTS = getattr(backend, "MAX_SHOTS", None)
 
     @property
     def target(self) -> Target:

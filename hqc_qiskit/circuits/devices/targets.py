@@ -16,6 +16,24 @@ def entangling(names: Collection[str]) -> set[str]:
     return {name for name in names if name in GATES and GATES[name].num_qubits == 2} - {"swap"}
 
 
+def vendor_gates(target: Target) -> set[str]:
+    """The gates of a target that turns its qubits with none of Qiskit's, as IonQ's native one."""
+    if TILTING.intersection(target.operation_names):
+        return set()
+    names = set(target.operation_names) - set(GATES)
+    return {name for name in names if isinstance(target.operation_from_name(name), Gate)}
+
+
+def tilting(target: Target) -> set[str]:
+    """The names of which a qubit needs one to leave |0⟩."""
+    return vendor_gates(target) or TILTING
+
+
+def bounded_gates(target: Target) -> set[str]:
+    """The gates that take only some angles, as IBM's fractional RZZ."""
+    return {name for name in target.operation_names if target.gate_has_angle_bounds(name)}
+
+
 def _noisy_basis(offered: Collection[str], noisy: Collection[str]) -> list[str]:
     """The gates to decompose into. Where a noisy gate can do a job, no noiseless one may."""
     one = {name for name in offered if name in GATES and GATES[name].num_qubits == 1}
@@ -40,7 +58,9 @@ def target_from_names(
 
 
 def restrict(
-    target: Target, qubits: Sequence[int], without: Collection[tuple[str, tuple[int, ...]]] = ()
+    target: Target,
+    qubits: Sequence[int],
+    without: Collection[tuple[str, tuple[int, ...] | None]] = (),
 ) -> Target:
     """The part of `target` on `qubits`, renumbered from 0 in that order, `without` some gates."""
     local = {physical: position for position, physical in enumerate(qubits)}
@@ -51,7 +71,7 @@ def restrict(
         if not (isinstance(operation, Gate) or name == "measure"):
             continue
         if None in places:
-            if operation.num_qubits <= len(qubits):
+            if operation.num_qubits <= len(qubits) and (name, None) not in without:
                 patch.add_instruction(operation, name=name)
         elif inside := {
             tuple(local[q] for q in place): details

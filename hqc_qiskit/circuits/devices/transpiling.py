@@ -1,9 +1,17 @@
 """A circuit in a target's gates, with its qubit i starting on the target's qubit i."""
 
 from qiskit import QuantumCircuit
+from qiskit.circuit import SessionEquivalenceLibrary
+from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Operator
 from qiskit.transpiler import Target, generate_preset_pass_manager
-from qiskit.transpiler.passes import GateDirection, Optimize1qGatesSimpleCommutation
+from qiskit.transpiler.passes import (
+    BasisTranslator,
+    GateDirection,
+    Optimize1qGatesSimpleCommutation,
+)
 
+from ..steps import Step
 from .program import Placed
 from .targets import GATES, TILTING, entangling, has_pairs, restrict
 
@@ -26,6 +34,27 @@ def transpile_for_device(circuit: QuantumCircuit, target: Target) -> Placed:
         # SX passes through a CX's target, and RZ through its control, to join the next rotation.
         result = Optimize1qGatesSimpleCommutation(target=target, run_to_completion=True)(result)
     return Placed(result, final)
+
+
+def translate(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """`circuit`, which is on physical qubits, with each gate that `target` lacks spelled out."""
+    return BasisTranslator(SessionEquivalenceLibrary, [], target)(circuit)
+
+
+def in_standard_gates(steps: list[Step], vendors: set[str]) -> list[Step]:
+    """`steps` for Aer, with the `vendors` gates replaced by their maker's own rules."""
+    translator, standard = BasisTranslator(SessionEquivalenceLibrary, list(GATES)), []
+    for operation, qubits in steps:
+        if operation.name not in vendors:
+            standard.append(Step(operation, qubits))
+        elif not operation.is_parameterized():
+            standard.append(Step(UnitaryGate(Operator(operation)), qubits))
+        else:
+            alone = QuantumCircuit(len(qubits))
+            alone.append(operation, alone.qubits)
+            for part, own in Placed(translator(alone), []).steps():
+                standard.append(Step(part, tuple(qubits[q] for q in own)))
+    return standard
 
 
 def _both_ways(target: Target) -> Target:

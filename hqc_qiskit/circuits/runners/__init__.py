@@ -1,5 +1,6 @@
 """Runners turn rows into probabilities or counts. A model gets one of them, at `fit`."""
 
+from ..registers import Registers
 from .base import Draw, Runner
 from .gates import GateRunner
 from .matrix import MatrixRunner
@@ -12,4 +13,13 @@ RUNNERS: dict[str, type[Runner]] = {
     "sampler": SamplerRunner,
 }
 
-__all__ = ["RUNNERS", "Draw", "GateRunner", "MatrixRunner", "Runner", "SamplerRunner"]
+
+def runner_for(registers: Registers, *, gates_wanted: bool) -> type[Runner]:
+    """A sampler is sent jobs. On Aer, gates are simulated only where they matter or are wanted."""
+    if registers.device and registers.device.is_sampler:
+        return SamplerRunner
+    is_noisy = registers.has_noise_in("measurement", "readout")
+    return GateRunner if gates_wanted or is_noisy else MatrixRunner
+
+
+__all__ = ["RUNNERS", "Draw", "GateRunner", "MatrixRunner", "Runner", "SamplerRunner", "runner_for"]

@@ -1,7 +1,9 @@
 """What every runner does."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,13 +11,47 @@ from ..apparatus import Apparatus
 
 # (indices of rows, shots for each, shots that they have had) -> counts, shape (rows, classes)
 Draw = Callable[[np.ndarray, int, int], np.ndarray]
+# Training on fewer rows of a class would show those rows, and not the class.
+_FEWEST_ROWS = 32
 
 
 class Runner(ABC):
     """Measures rows on an apparatus. `inputs` are what its preparation takes, one for each row."""
 
+    # Whether shots are bought from a device, and so cannot be drawn again from a seed.
+    sends_jobs: ClassVar[bool] = False
+
     def __init__(self, apparatus: Apparatus) -> None:
         self.apparatus = apparatus
+
+    def rounded(self, shots: int) -> int:
+        """The shots that a row is known to get when `shots` are asked for."""
+        return shots
+
+    def share_out(self, total: int, n_rows: int, each: int) -> tuple[int, int]:
+        """Up to `n_rows` rows, and the shots to ask for each, that cost `total` at most.
+
+        That is `each` shots, unless they would be rounded up.
+        """
+        each = max(1, bisect_right(range(1, each + 1), each, key=self.rounded))
+        least, spent = min(n_rows, _FEWEST_ROWS), self.rounded(each)
+        if total // spent < least:
+            raise ValueError(
+                f"The sampler's twirling gives each row at least {spent:,} shots, so "
+                f"fit_shots={total:,} pays for too few rows. Use at least "
+                f"{_FEWEST_ROWS * spent:,}, or lower twirling.shots_per_randomization."
+            )
+        return min(n_rows, total // spent), each
+
+    def success(self, inputs: np.ndarray, weights: np.ndarray) -> float | None:
+        """The chance that one shot votes for the class of a row, with all of the device's noise.
+
+        `weights`, shape (rows, classes), are the chances of each row with each class. None means
+        that no noise is known.
+        """
+        if not self.apparatus.registers.placer.knows_noise:
+            return None
+        return min(1.0, float(np.sum(weights * self.probabilities(inputs, "auto"))))
 
     @property
     def dilution(self) -> float:
@@ -30,6 +66,10 @@ class Runner(ABC):
         """The chance that one shot votes for each class, shape (rows, classes)."""
         chances = np.maximum(self.leads(inputs, execution) + 1 / self.apparatus.n_classes, 0)
         return chances / chances.sum(axis=1, keepdims=True)
+
+    @abstractmethod
+    def frequencies(self, inputs: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        """Each row's frequencies of the bit strings, less the readout's error if mitigated."""
 
     @abstractmethod
     def shots_on(

@@ -1,6 +1,6 @@
 """Submitting a sampler's jobs together, waiting for them, and losing none that finishes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +19,8 @@ _RESUME = "Finished jobs are kept: repeat the call with the same sampler to run 
 
 # A circuit, and a row of parameter values for each time that it runs.
 Sweep = tuple[QuantumCircuit, np.ndarray]
+# Raises if a sweep's bit strings cannot be right. The job then counts as failed, and is not kept.
+Check = Callable[[Sweep, np.ndarray], None]
 
 
 @dataclass
@@ -27,6 +29,7 @@ class _Job:
 
     sweeps: Sequence[Sweep]
     shots: int
+    check: Check | None
     handle: Any = None
     outcomes: list[np.ndarray] | None = None
 
@@ -35,6 +38,9 @@ class _Job:
         asked, returned = [len(values) for _, values in self.sweeps], list(map(len, outcomes))
         if asked != returned:
             raise ValueError(f"It returned {returned} rows for {asked}.")
+        if self.check:
+            for sweep, strings in zip(self.sweeps, outcomes, strict=True):
+                self.check(sweep, strings)
         self.outcomes, self.handle = outcomes, None
 
     def _is_under_way(self) -> bool:
@@ -99,12 +105,18 @@ def _finish(sampler: BaseSamplerV2, jobs: Sequence[_Job]) -> None:
 
 
 def run_jobs(
-    sampler: BaseSamplerV2, requests: Sequence[Sequence[Sweep]], shots: int
-) -> list[np.ndarray]:
-    """One job for each request. The result has every sweep's bit strings, (rows, shots)."""
+    sampler: BaseSamplerV2,
+    requests: Sequence[Sequence[Sweep]],
+    shots: int,
+    check: Check | None = None,
+) -> list[list[np.ndarray]]:
+    """One job for each request. The result has each job's sweeps' bit strings, (rows, shots)."""
     with resumable(sampler):
         jobs = [
-            kept((shots, *((fingerprint(c), v.tobytes()) for c, v in sweeps)), _Job(sweeps, shots))
+            kept(
+                (shots, *((fingerprint(c), v.tobytes()) for c, v in sweeps)),
+                _Job(sweeps, shots, check),
+            )
             for sweeps in requests
         ]
         try:
@@ -117,4 +129,4 @@ def run_jobs(
             if left := [job.handle.job_id() for job in jobs if job.handle is not None]:
                 interrupt.add_note(f"These jobs were not cancelled: {', '.join(left)}. {_RESUME}")
             raise
-    return [outcomes for job in jobs for outcomes in job.outcomes or ()]
+    return [job.outcomes or [] for job in jobs]

@@ -8,8 +8,8 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult, PubResult
 
 from ..apparatus import Apparatus
-from . import sampler_options
-from .readings import bit_strings, fingerprint, require_sweep, votes_of, with_reading
+from .readings import bit_strings, fingerprint, sweep_values, votes_of, with_reading
+from .sampler_options import JobLimits
 
 
 class Pub(NamedTuple):
@@ -38,15 +38,13 @@ def _register(apparatus: Apparatus, labels: np.ndarray) -> str:
 
 def make_pub(apparatus: Apparatus, labels: np.ndarray, inputs: np.ndarray, shots: int) -> Pub:
     """The circuit that is simulated, with its reading, for these rows."""
-    if len(inputs) * shots > (most := sampler_options.MOST_EXECUTIONS):
-        rows = f"at most {most // shots:,} rows in each job, or " if shots <= most else ""
-        raise ValueError(
-            f"{len(inputs):,} rows of {shots:,} shots pass IBM's limit of {most:,} executions in "
-            f"a job. Use {rows}fewer shots."
-        )
+    placer, placed = apparatus.registers.placer, apparatus.placed
+    JobLimits.of(placer, placed).require(len(inputs), shots)
     register, n_read = _register(apparatus, labels), apparatus.compiled.circuit.num_qubits
-    circuit = with_reading(apparatus.placed, n_read, register)
-    return Pub(circuit, require_sweep(apparatus.registers.preparation.angles(inputs)), shots)
+    circuit = with_reading(placer, placed, n_read, register)
+    values = sweep_values(apparatus.registers.preparation.angles(inputs))
+    placer.require_valid_angles(circuit, values)
+    return Pub(circuit, values, shots)
 
 
 def _pub_results(result: Any) -> Iterable[PubResult]:

@@ -5,22 +5,36 @@ from numbers import Real
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.primitives import BitArray, PubResult
 
 from ...maths.memory import require_memory
 from ...maths.statistics.readout import count_votes
-from ..devices.placement import Placed
+from ..devices.placement import Placed, Placer
 
 # Histograms over all bit strings are made for this many numbers at a time.
 _HISTOGRAM_BLOCK = 2**20
 
 
-def with_reading(placed: Placed, n_read: int, register: str) -> QuantumCircuit:
-    """The very gates of `placed`, and then logical qubit i read into bit i of `register`."""
+def with_reading(placer: Placer, placed: Placed, n_read: int, register: str) -> QuantumCircuit:
+    """The very gates of `placed`, and then logical qubit i read into bit i of `register`.
+
+    A circuit without angles gets a rotation about Z, which changes no reading. Samplers cannot
+    sweep without one, and with gate twirling IBM's local mode then reads most shots as zeros.
+    """
     circuit, bits = placed.circuit.copy(), ClassicalRegister(n_read, register)
+    if not circuit.parameters:
+        idle = QuantumCircuit(circuit.num_qubits)
+        idle.rz(Parameter("idle"), placed.final[0])
+        circuit.compose(placer.translated(idle), inplace=True)
     circuit.add_register(bits)
     circuit.measure(placed.final[:n_read], bits)
     return circuit
+
+
+def sweep_values(angles: np.ndarray) -> np.ndarray:
+    """The rows' `angles` as a circuit from `with_reading` takes them."""
+    return angles if angles.shape[1] else np.zeros((len(angles), 1))
 
 
 def fingerprint(circuit: QuantumCircuit, *more: object) -> str:
@@ -39,16 +53,6 @@ def require_shots(n_rows: int, shots: int) -> None:
         f"Holding {shots:,} shots for each of {n_rows:,} rows",
         "Predict fewer rows at a time, or use fewer shots.",
     )
-
-
-def require_sweep(values: np.ndarray) -> np.ndarray:
-    """`values`, unless a sampler would take all their rows for one."""
-    if len(values) > 1 and not values.shape[1]:
-        raise ValueError(
-            "These circuits have no angles, so a sampler cannot sweep over them. Give one row at "
-            "a time, or give the rows as states."
-        )
-    return values
 
 
 def bit_strings(result: PubResult, register: str) -> np.ndarray:

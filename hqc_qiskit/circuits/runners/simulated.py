@@ -56,11 +56,17 @@ class AerRunner(Runner):
     def leads(self, inputs: np.ndarray, execution: str) -> np.ndarray:
         return self._by_part(inputs, lambda runner, own: runner._leads(own, execution))
 
-    def outcomes(self, inputs: np.ndarray, *, misread: bool) -> np.ndarray:
-        """Each row's chance of each bit string, with readout error if it is `misread`."""
+    def outcomes(self, inputs: np.ndarray) -> np.ndarray:
+        """Each row's chance of each bit string, with readout error unless it is mitigated."""
+        device = self.apparatus.registers.device
+        misread = not (device and device.mitigate_readout)
         return self._by_part(
             inputs, lambda runner, own: runner.joint.outcomes(runner._angles(own), misread=misread)
         )
+
+    def frequencies(self, inputs: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        chances = np.maximum(self.outcomes(inputs), 0)
+        return rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True)) / shots
 
     def _shots_on(self, inputs: np.ndarray, execution: str, rng: np.random.Generator) -> Draw:
         if not self.is_factored(execution):

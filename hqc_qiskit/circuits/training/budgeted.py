@@ -88,7 +88,7 @@ def measurement_within_budget(task: Task, estimate: Estimate, runner_type: type[
     apparatus = Apparatus(task.registers, None, task.synthesis, task.seed, gates)
     description = estimate.description
     if task.kind.needs_rows:
-        apparatus, how = refitted(task, apparatus)
+        apparatus, how = refitted(task, runner_type(apparatus))
         description += f", with gates trained on the rows' ideal states{how}"
     runner = runner_type(apparatus)
     success = estimate.success(runner, task.goal.priors)

@@ -1,6 +1,7 @@
 """Class centroids from the states that Aer gives for the training rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -56,9 +57,9 @@ def _centroids(task: Task, parts: Parts) -> Centroids:
 
 
 def simulate_centroids(task: Task) -> Estimate:
-    """Run every distinct training row in Aer. A sampler gives no states, so there it is ideal."""
-    registers = task.registers.without_device() if task.on_sampler else task.registers
-    parts = stages_of(task, registers, "auto" if task.on_sampler else task.execution)
+    """Run every distinct training row in Aer."""
+    registers = task.registers
+    parts = stages_of(task, registers, task.execution)
     centroids = _centroids(task, parts)
     if registers.device and task.execution == "joint":
         # Synthesis turns a change in the last bit into other gates, and so into other noise.
@@ -69,5 +70,10 @@ def simulate_centroids(task: Task) -> Estimate:
             raise SimulationError(f"The joint and the factored centroids differ by {gap:.2g}.")
     stage = max((stage for _, stage in parts), key=lambda s: (s.is_noisy, s.execution == "joint"))
     description = f"{_METHODS[stage.method]} on {'noisy' if stage.is_noisy else 'ideal'} Aer"
-    execution = "joint" if task.on_sampler else stage.execution
-    return Estimate(centroids, description, execution, stage.is_noisy)
+    return Estimate(centroids, description, stage.execution, stage.is_noisy)
+
+
+def ideal_centroids(task: Task) -> Estimate:
+    """The same without the device, for a sampler: it gives no states, and runs whole circuits."""
+    ideal = replace(task, registers=task.registers.without_device(), execution="auto")
+    return replace(simulate_centroids(ideal), execution="joint")

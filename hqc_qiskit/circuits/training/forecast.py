@@ -13,13 +13,14 @@ from ..devices.hardware import Hardware
 from ..devices.program import Placed
 from ..devices.sources import hardware_of
 from ..registers import Registers
+from ..steps import measurement_start
 from ..synthesis import CompiledMeasurement
 
 
 def _errors(placed: Placed, hardware: Hardware) -> tuple[float, float, float]:
-    """The summed error rates before the circuit's barrier, after it, and of its readout."""
+    """The summed error rates of the circuit's preparation, its measurement and its readout."""
     steps = list(placed.steps())
-    cut = [step.operation.name for step in steps].index("barrier")
+    cut = measurement_start(steps)
     errors = [hardware.error(operation.name, qubits) for operation, qubits in steps]
     readout = sum(hardware.error("measure", (qubit,)) for qubit in placed.final)
     return sum(errors[:cut]), sum(errors[cut:]), readout

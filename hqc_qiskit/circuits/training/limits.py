@@ -44,7 +44,7 @@ def require_room(task: Task, runner: type[Runner]) -> None:
         else:
             other_way = "Without a device, or with noisy_stages=[], any number does."
         _require_all_qubits(task, other_way)
-    if task.execution == "joint" and not task.on_sampler:
+    if task.execution == "joint" and not runner.sends_jobs:
         _require_all_qubits(task, "Use execution='auto'.")
     if task.fit_shots and not task.kind.needs_rows:
         register = registers.preparation.n_qubits

@@ -1,5 +1,7 @@
 """What goes into training, and what comes out."""
 
+import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,10 +56,6 @@ class Task:
         """The row of `SYNTHESES` that serves these states."""
         return synthesis_for(self.wanted_synthesis, is_real=self.is_real, is_mixed=self.is_mixed)
 
-    @property
-    def on_sampler(self) -> bool:
-        return self.registers.device is not None and self.registers.device.is_sampler
-
 
 @dataclass
 class Estimate:
@@ -88,7 +86,10 @@ class Estimate:
 
 
 class Fit(NamedTuple):
-    """A runner with its apparatus, and what users can ask about it. `bound` may be left open."""
+    """A runner with its apparatus, and what users can ask about it. `bound` may be left open.
+
+    `success` leaves out the noise of prediction, which `on_device` adds when it is called.
+    """
 
     runner: Runner
     centroids: Centroids
@@ -96,3 +97,13 @@ class Fit(NamedTuple):
     bound: float | None
     training: str
     execution: str
+    on_device: Callable[[], float | None] | None = None
+
+    def real_success(self) -> float:
+        """The chance of success on the device as configured, or NaN if Aer cannot find it."""
+        try:
+            found = self.on_device() if self.on_device else None
+        except (MemoryError, ValueError) as error:
+            warnings.warn(f"success_probability_ is not known. {error}", stacklevel=4)
+            return math.nan
+        return self.success if found is None else found

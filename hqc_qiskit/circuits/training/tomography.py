@@ -8,7 +8,6 @@ from qiskit.circuit import ParameterVector
 
 from ...maths.centroids import tomography
 from ...maths.centroids.ensemble import MatrixEnsemble
-from ...maths.statistics.readout import undilute
 from ...progress import step
 from ..runners import Runner, SamplerRunner
 from ..runners.sampler_jobs import SamplerCircuit
@@ -64,25 +63,26 @@ def tomography_on_aer(task: Task) -> Estimate:
     )
 
 
-def _draw_rows(task: Task, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+def _draw_rows(task: Task, runner: Runner, rng: np.random.Generator) -> tuple[np.ndarray, int]:
     """Random rows of each class, (classes, draws), and the shots of each: `fit_shots` at most."""
     assert task.fit_shots is not None
     each = min(_MOST_SHOTS_A_DRAW, max(1, task.fit_shots // _FEWEST_DRAWS))
-    rows = [rng.choice(len(w), task.fit_shots // each, p=w) for w in task.weights.T]
+    n_draws, each = runner.share_out(task.fit_shots, task.fit_shots // each, each)
+    rows = [rng.choice(len(w), n_draws, p=w) for w in task.weights.T]
     return np.array(rows), each
 
 
 def _held_out_success(task: Task, rng: np.random.Generator, runner: Runner) -> float:
     """How often new shots on random training rows name their class."""
-    rows, each = _draw_rows(task, rng)
+    rows, each = _draw_rows(task, runner, rng)
     draw = runner.shots_on(task.inputs[rows.ravel()], each, "joint", rng)
     counts = draw(np.arange(rows.size), each, 0)
     by_class = counts.reshape(*rows.shape, -1).sum(axis=1)
     shares = by_class.diagonal() / by_class.sum(axis=1)
-    return float(task.goal.priors @ undilute(shares, runner.dilution, task.n_classes))
+    return float(task.goal.priors @ shares)
 
 
-def _rehearse(task: Task) -> None:
+def _rehearse(task: Task) -> Runner:
     """Build a measurement like the one to come, so that no job is paid for before a refusal.
 
     Shots give centroids of up to full rank, and those need the most gates and ancillas.
@@ -96,19 +96,20 @@ def _rehearse(task: Task) -> None:
     runner = design(task, Estimate(centroids, "", "joint", False), SamplerRunner).runner
     assert isinstance(runner, SamplerRunner)
     _ = runner.circuit
+    return runner
 
 
 def tomography_on_sampler(task: Task) -> Estimate:
     """Measure random rows of each class in random Pauli bases."""
     registers, rng = task.registers, np.random.default_rng([task.seed, 0])
-    _rehearse(task)
+    runner = _rehearse(task)
     circuit, turns = registers.template(), ParameterVector("basis", 2 * registers.width)
     columns = {name: at for at, name in enumerate([*circuit.parameters, *turns])}
     for qubit in range(registers.width):
         circuit.rz(turns[2 * qubit], qubit)
         circuit.ry(turns[2 * qubit + 1], qubit)
-    jobs = SamplerCircuit(registers.device, registers.place(circuit), registers.width)
-    rows, each = _draw_rows(task, rng)
+    jobs = SamplerCircuit(registers.placer, registers.place(circuit), registers.width)
+    rows, each = _draw_rows(task, runner, rng)
     bases = rng.integers(3, size=(*rows.shape, registers.width))
     angles = registers.preparation.angles(task.inputs)[rows.ravel()]
     values = np.hstack([angles, _BASIS_ANGLES[bases].reshape(rows.size, -1)])

@@ -12,7 +12,7 @@ from ...circuits.devices.format_1 import format_1_placer
 from ...circuits.devices.placement import Placer
 from ...circuits.gate_arrays import GateArrays, to_arrays, to_circuit
 from ...circuits.registers import Registers
-from ...circuits.runners import RUNNERS, GateRunner, MatrixRunner, Runner, SamplerRunner
+from ...circuits.runners import RUNNERS, MatrixRunner, runner_for
 from ...circuits.synthesis import CompiledMeasurement
 from ..running import SimulatedModel
 from ..simulated import AerHelstromClassifier
@@ -115,15 +115,6 @@ def _export(estimator: AerHelstromClassifier) -> Entry:
     }
 
 
-def _runner_type(saved: str, registers: Registers) -> type[Runner]:
-    """The saved runner, unless the device that is now given needs another."""
-    if registers.device and registers.device.is_sampler:
-        return SamplerRunner
-    if saved == "sampler" or registers.has_noise_in("measurement", "readout"):
-        return GateRunner
-    return Fields(RUNNERS)[saved]
-
-
 def _import(estimator: AerHelstromClassifier, entry: Fields, device: Any) -> None:
     preparation = import_preparation(entry["preparation"])
     width = entry["n_copies"] * preparation.n_qubits
@@ -136,7 +127,8 @@ def _import(estimator: AerHelstromClassifier, entry: Fields, device: Any) -> Non
         entry["gates"] and _import_gates(entry["gates"]),
     )
     apparatus.require_some_noise()
-    runner = _runner_type(entry["runner"], apparatus.registers)(apparatus)
+    had_gates = Fields(RUNNERS)[entry["runner"]] is not MatrixRunner
+    runner = runner_for(apparatus.registers, gates_wanted=had_gates)(apparatus)
     estimator._model = SimulatedModel(*parts.import_measuring(entry), runner)
     estimator._present = entry["present"]
 

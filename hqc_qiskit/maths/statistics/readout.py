@@ -7,6 +7,9 @@ import numpy as np
 
 from ..linalg import apply_per_axis
 
+# A qubit that is misread more often is hardly better than a coin, or its calibration went wrong.
+_MOST_MISREAD = 0.45
+
 
 class VoteTable(NamedTuple):
     """The chance that each reading votes for each class, and the share of votes cast at random."""
@@ -19,6 +22,27 @@ def through_readout(table: np.ndarray, confusions: Sequence[np.ndarray]) -> np.n
     """The mean of `table`'s rows over the readings of each true bit string. Qubit 0 comes first."""
     tensor = table.reshape((2,) * len(confusions) + (-1,))
     return apply_per_axis(confusions[::-1], tensor).reshape(table.shape)
+
+
+def _shares_of_ones(outcomes: np.ndarray, n_bits: int) -> np.ndarray:
+    return ((outcomes.reshape(-1, 1) >> np.arange(n_bits)) & 1).mean(axis=0)
+
+
+def require_readable(outcomes: np.ndarray, bit: int, qubits: Sequence[int]) -> None:
+    """Refuse the bit strings of a calibration that had all `qubits` in `bit`, if they deny it."""
+    misread = np.abs(_shares_of_ones(outcomes, len(qubits)) - bit)
+    if misread.max() > _MOST_MISREAD:
+        raise ValueError(
+            f"In the readout calibration, qubit {qubits[misread.argmax()]} misread {bit} in "
+            f"{misread.max():.0%} of its shots, so readout cannot be mitigated. Choose other "
+            "qubits, or set mitigate_readout=False."
+        )
+
+
+def measured_confusions(outcomes: np.ndarray, n_bits: int) -> list[np.ndarray]:
+    """Each bit's confusion matrix, from a row of bit strings for all 0 and one for all 1."""
+    read_one = np.transpose([_shares_of_ones(row, n_bits) for row in outcomes])
+    return [np.column_stack([1 - chance, chance]) for chance in read_one]
 
 
 def inverse_confusions(confusions: Sequence[np.ndarray]) -> list[np.ndarray]:

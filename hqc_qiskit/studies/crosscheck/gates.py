@@ -55,7 +55,7 @@ def _gap_of_effects(trial: Trial, effects: np.ndarray) -> float:
         basis = trial.apparatus.registers.symmetric_basis
         inside = basis.embedding(trial.apparatus.registers.qubit_basis)
         return float(np.abs(inside.T @ gaps @ inside).max())
-    if uses_tomography(model):
+    if uses_tomography(model) or model.device is not None:
         return float(np.abs(gaps).max())
     success = model.priors_ @ np.einsum("cij,cji->c", effects, model.centroids()).real
     return max(float(np.abs(gaps).max()), abs(success - model.success_probability_))
