@@ -119,9 +119,9 @@ def test_rows_that_are_no_sweep_of_one_circuit_are_refused():
     model = hq.AerHelstromClassifier(encoding="precomputed").fit([zero, one], [0, 1])
     with pytest.raises(ValueError, match="one template"):
         model.pub([zero, one])
-    for row in (zero, one):
-        with pytest.raises(ValueError, match=r"no angles|one template"):
-            model.pub([row, row])
+    with pytest.raises(ValueError, match="one template"):
+        model.pub([zero, zero])
+    assert_array_equal(model.read(run(model.pub([one, one]))).labels, [1, 1])
 
 
 def test_what_is_no_result_of_a_pub_is_refused():
