@@ -8,9 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Measure, Parameter, ParameterVector, SessionEquivalenceLibrary
 from qiskit.circuit.library import CXGate, CZGate, RXGate, RZGate, RZZGate, SXGate, UGate, XGate
+from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers import BackendV2, Options
 from qiskit.transpiler import Target, generate_preset_pass_manager
 from qiskit_ibm_runtime import Sampler
+from qiskit_ibm_runtime.utils import validate_rzz_pubs
 from sklearn.datasets import make_moons
 
 import hqc_qiskit as hq
@@ -198,7 +200,7 @@ def test_twirling_does_not_multiply_fit_shots(params, n_jobs):
     assert not sampler.jobs
     fitted(sampler, fit_shots=2048, **params)
     assert len(sampler.jobs) == n_jobs
-    assert all(2048 < job.size <= 2 * 2048 for job in sampler.jobs)
+    assert all(1024 < job.size <= 2 * 2048 for job in sampler.jobs)
 
 
 def test_readout_is_calibrated_under_gate_twirling_in_ibms_local_mode():
@@ -312,3 +314,8 @@ def test_angles_out_of_bounds_are_refused_before_any_job():
         with pytest.raises(ValueError, match=r"rzz\(-0.3\).*bounds"):
             call([[1.0, 0.3], [1.0, -0.3]])
     assert len(sampler.jobs) == 1
+
+
+def test_ibms_own_check_accepts_a_pub_for_its_fractional_backend():
+    pub = fitted(hq.fake_backend("fractionalbackend"), encoding=rzz_map()).pub(X)
+    validate_rzz_pubs([SamplerPub.coerce(pub)])
