@@ -51,7 +51,9 @@ def test_effects_and_success_describe_the_circuit_within_its_budget(shape, n, me
     if device is None:
         assert_allclose(model.predict_proba(rows)[0], votes, atol=1e-9)
     success = np.einsum("c,cij,cji->", model.priors_, model.effects(), model.centroids()).real
-    assert model.success_probability_ == pytest.approx(success, abs=1e-9)
+    chances = model.vote_probabilities(X)
+    real = model.priors_ @ [chances[y == c, c].mean() for c in model.classes_]
+    assert model.success_probability_ == pytest.approx(real if device else success, abs=1e-9)
     assert 1 / len(model.classes_) < success <= model.helstrom_bound_ + 1e-6
 
 

@@ -187,7 +187,7 @@ class Placer:
             if item.name in names:
                 bounded.append(item)
         columns = [at for at, each in enumerate(circuit.parameters) if each in bounded.parameters]
-        for row in values[:, columns] if columns else [[]]:
+        for row in values[: None if columns else 1, columns]:
             for item in bounded.assign_parameters(row).data:
                 if not target.supported_angle_bound(item.name, [float(p) for p in item.params]):
                     raise ValueError(
