@@ -84,6 +84,19 @@ class Oracle:
         )
 
 
+def effective_rows(targets):
+    shares = targets.sum(axis=1) / targets.sum()
+    return np.prod(shares**-shares)
+
+
+def margin_ridge(targets, margin):
+    return 3 / (effective_rows(targets) + 100) / (1 + margin)
+
+
+def table_ridge(targets, margin):
+    return (20 / (effective_rows(targets) + 50)) ** 2 / (1 + margin)
+
+
 def blobs(n_rows, n_features, n_classes=2, seed=0):
     """Overlapping classes of unequal size, and ten more rows to predict."""
     rng = np.random.default_rng(seed)

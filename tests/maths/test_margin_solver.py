@@ -8,11 +8,9 @@ from scipy.special import log_softmax
 from scipy.stats import unitary_group
 
 from hqc_qiskit.maths.measurements import newton, row_sample
-from hqc_qiskit.maths.measurements.margin_solver import (
-    margin_factors,
-    margin_ridge,
-)
+from hqc_qiskit.maths.measurements.margin_solver import margin_factors
 from hqc_qiskit.maths.measurements.row_states import RowStates
+from tests.oracle import margin_ridge
 
 pytestmark = pytest.mark.filterwarnings("error")
 

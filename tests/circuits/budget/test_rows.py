@@ -17,6 +17,7 @@ from tests.circuits.budget.plain import (
     outcomes_of,
     random_vectors,
 )
+from tests.oracle import table_ridge
 
 VECTORS, TARGETS = random_vectors(np.random.default_rng(0), 12, 8), balanced(np.arange(12) % 2)
 
@@ -48,7 +49,7 @@ def test_the_loss_and_its_gradient_are_those_of_qiskits_circuit(
         )
         squares = x[cut:].reshape(n_classes, -1).T ** 2
         table = squares / squares.sum(axis=1, keepdims=True)
-        return margin_loss(outcomes, table, targets, 0.2, objective.loss.ridge)
+        return margin_loss(outcomes, table, targets, 0.2, table_ridge(targets, 0.2))
 
     x = rng.normal(size=cut + n_classes * 2**n_qubits)
     value, gradient = objective(x)

@@ -5,8 +5,8 @@ from scipy.optimize import LinearConstraint, minimize
 from sklearn.datasets import make_moons
 
 from hqc_qiskit.circuits.budget import fit_to_rows, refit_table
-from hqc_qiskit.circuits.budget.table import MarginLoss
 from tests.circuits.budget.plain import accuracy, balanced, encoded, line, margin_loss, outcomes_of
+from tests.oracle import table_ridge
 
 
 @pytest.mark.parametrize("margin", [0.03, 0.1, 1])
@@ -15,7 +15,7 @@ def test_the_refit_is_a_general_solvers_optimum_at_full_contrast(n_classes, marg
     rng = np.random.default_rng(n_classes)
     outcomes = rng.dirichlet(np.ones(8), size=90)
     targets = balanced((outcomes[:, :n_classes] + 0.1 * rng.random((90, n_classes))).argmax(axis=1))
-    ridge = MarginLoss(targets, margin, 8).ridge
+    ridge = table_ridge(targets, margin)
     best = minimize(
         lambda x: margin_loss(outcomes, x.reshape(8, -1), targets, margin, ridge),
         np.full(8 * n_classes, 1 / n_classes),
