@@ -82,6 +82,11 @@ class Placer:
         if not named and highest >= hardware.target(needed).num_qubits:
             needed = max(width, highest + 1)
         target = hardware.target(needed)
+        if named and width <= target.num_qubits < needed:
+            raise ValueError(
+                f"Device names qubit {max(named)}, and the device has {target.num_qubits}. "
+                f"Choose qubits from 0 to {target.num_qubits - 1}."
+            )
         if target.num_qubits < needed:
             raise ValueError(
                 f"The circuit needs {needed} qubits, and the device has {target.num_qubits}. "

@@ -30,7 +30,8 @@ def require_generic(n_qubits: int) -> None:
         raise ValueError(
             f"Generic synthesis on {n_qubits:,} qubits would need about "
             f"{format_count(4**n_qubits * 11 // 24)} two-qubit gates, and the limit is "
-            f'{MAX_QUBITS} qubits. Use fewer copies or features, max_gates, or synthesis="short".'
+            f"{MAX_QUBITS} qubits. Use fewer copies or features, or max_gates. Real, pure states "
+            'can also take synthesis="short".'
         )
 
 

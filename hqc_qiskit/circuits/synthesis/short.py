@@ -24,17 +24,20 @@ from .verification import realises_effects
 
 MAX_QUBITS = 16
 MAX_DIMENSION = 1024
-_REMEDY = "Use fewer copies or features, or set max_gates."
+_SMALLER = "Use fewer copies or features."
+_SMALLER_OR_TRAINED = "Use fewer copies or features, or set max_gates."
 _FITTED_PLANS = 2
 # Larger generic circuits never have enough accidental structure to win, and are slow to build.
 _MAX_QUBITS_COMPARED = 5
 _THREAD_POOLS = ThreadpoolController()
 
 
-def _too_large(basis: SymmetricBasis, problem: str) -> ValueError:
+def _too_large(
+    basis: SymmetricBasis, problem: str, remedy: str = _SMALLER_OR_TRAINED
+) -> ValueError:
     return ValueError(
         f"A short circuit for {basis.n_copies} copies of {basis.levels} levels would need "
-        f"{problem}. {_REMEDY}"
+        f"{problem}. {remedy}"
     )
 
 
@@ -42,10 +45,11 @@ def require_short(basis: SymmetricBasis) -> None:
     """Refuse a size that is past the limits whatever the measurement is."""
     n_qubits = qubits_for(basis.levels) * basis.n_copies
     if n_qubits > MAX_QUBITS:
-        raise _too_large(basis, f"{n_qubits} qubits, and the limit is {MAX_QUBITS}")
+        # Trained gates need dense matrices on all qubits, which take more memory still.
+        raise _too_large(basis, f"{n_qubits} qubits, and the limit is {MAX_QUBITS}", _SMALLER)
     if basis.size > MAX_DIMENSION:
         raise _too_large(basis, f"{basis.size:,} dimensions, and the limit is {MAX_DIMENSION:,}")
-    require_memory(64 * basis.size * 2**n_qubits, f"A short circuit on {n_qubits} qubits", _REMEDY)
+    require_memory(64 * basis.size * 2**n_qubits, f"A short circuit on {n_qubits} qubits", _SMALLER)
 
 
 def _plans(

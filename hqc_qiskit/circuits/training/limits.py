@@ -27,8 +27,21 @@ def _joinable(levels: int, n_copies: int) -> bool:
     return n_copies == 1 or SymmetricBasis(levels, n_copies).size <= MOST_DIMENSIONS
 
 
-def _require_all_qubits(task: Task, other_way: str) -> None:
-    register, most = task.registers.preparation.n_qubits, most_qubits(2 * task.n_classes)
+def _way_without_gates(task: Task) -> str:
+    registers, ways = task.registers, []
+    if not _joinable(registers.preparation.levels, registers.n_copies) and registers.device:
+        ways.append("Without a device, or with noisy_stages=[], any number does.")
+    elif registers.has_noise_in("measurement", "readout"):
+        ways.append(f"A noiseless measurement fits: {_NOISELESS}.")
+    if task.wanted_synthesis != "auto" or task.max_gates is not None:
+        ways.append("With synthesis='auto' and no max_gates, an ideal measurement needs no gates.")
+    return " ".join(ways)
+
+
+def _require_all_qubits(task: Task, other_way: str, *, purified: bool = False) -> None:
+    """A `purified` register is simulated with as many qubits again."""
+    register = task.registers.preparation.n_qubits * (2 if purified else 1)
+    most = most_qubits(2 * task.n_classes)
     remedy = f"{_copies_that_fit(lambda n: n * register <= most)} {other_way}"
     require_qubits(task.registers.width, 2 * task.n_classes, remedy)
 
@@ -36,15 +49,13 @@ def _require_all_qubits(task: Task, other_way: str) -> None:
 def require_room(task: Task, runner: type[Runner]) -> None:
     """Raise if any step of fitting or predicting is past its limit."""
     registers, levels = task.registers, task.registers.preparation.levels
+    joint = task.execution == "joint" and not task.on_sampler
+    if task.is_mixed:
+        why = "Mixed states have no smaller space than that of all qubits."
+        _require_all_qubits(task, why, purified=joint or runner is GateRunner)
     if runner is GateRunner:
-        if not registers.has_noise_in("measurement", "readout"):
-            other_way = "With synthesis='auto' and no max_gates, the measurement needs no gates."
-        elif _joinable(levels, registers.n_copies):
-            other_way = f"A noiseless measurement fits: {_NOISELESS}."
-        else:
-            other_way = "Without a device, or with noisy_stages=[], any number does."
-        _require_all_qubits(task, other_way)
-    if task.execution == "joint" and not task.on_sampler:
+        _require_all_qubits(task, _way_without_gates(task))
+    if joint:
         _require_all_qubits(task, "Use execution='auto'.")
     if task.fit_shots and not task.kind.needs_rows:
         register = registers.preparation.n_qubits
@@ -56,8 +67,6 @@ def require_room(task: Task, runner: type[Runner]) -> None:
             f"Tomography of {registers.width:,} qubits",
             f"{fitting} With fit_shots=None, training needs no tomography.",
         )
-    if task.is_mixed:
-        _require_all_qubits(task, "Mixed states have no smaller space than that of all qubits.")
     if runner is not MatrixRunner:
         if task.max_gates is None:
             SYNTHESES[task.synthesis].require(registers.symmetric_basis)

@@ -31,6 +31,7 @@ _WORTH_KEEPING_ROWS = 64
 # The Gram solver pays for its pivoting, so the symmetric one is as fast at a dimension of this
 # factor times the rows, plus this many. `benchmarks/exact.py` checks the choice.
 _SYMMETRIC_FACTOR, _SYMMETRIC_HEAD_START = 1.1, 40
+_LARGEST_EXAMPLE_RANK = 1000
 
 
 def _rows_are_fewer(n_rows: int, dimension: int, n_classes: int) -> bool:
@@ -91,7 +92,11 @@ class Solver:
         else:
             small = dimension <= _SYMMETRIC_FACTOR * n_rows + _SYMMETRIC_HEAD_START
             name = "symmetric" if small and self.n_copies < _MANY_COPIES else "gram"
-        affordable = min(limit // (7 * number_bytes * n_rows), 1000)
+        per_vector = 7 * n_rows
+        if self.keep_rows:
+            # The margin measurement then holds more copies of the rows, and of its effects.
+            per_vector += n_classes * (n_rows + 20 * min(n_rows, _LARGEST_EXAMPLE_RANK))
+        affordable = min(limit // (number_bytes * per_vector), _LARGEST_EXAMPLE_RANK)
         require_memory(
             needs[name],
             f"The {name} solver, on {n_rows:,} rows and {format_count(dimension)} dimensions,",
