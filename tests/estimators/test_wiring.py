@@ -47,6 +47,16 @@ def test_the_trained_table_is_the_best_for_what_the_device_reads(readout, fit_sh
     assert_allclose(compiled.class_weights[:, 1], stretched, atol=2e-3)
 
 
+def test_gates_trained_on_centroids_give_each_outcome_to_its_likeliest_class():
+    priors = np.array([0.85, 0.15])
+    train = np.random.default_rng(0).permutation(X)
+    model = aer(train, n_copies=2, priors=priors, max_gates=1)
+    compiled = model.compile_measurement()
+    gates = Operator(compiled.circuit).data
+    joint = np.einsum("c,si,cij,sj->sc", priors, gates, model.centroids(), gates.conj()).real
+    assert (joint * compiled.class_weights).sum() == pytest.approx(joint.max(axis=1).sum())
+
+
 def test_equal_rows_that_are_read_apart_draw_their_own_shared_votes():
     model = aer(measurement="margin", max_gates=1)
     table = model.compile_measurement().class_weights
@@ -91,12 +101,14 @@ def test_a_qubit_decays_while_its_neighbour_starts_a_slow_readout():
     assert np.abs(even.predict_proba(X) - uneven.predict_proba(X)).max() > 0.1
 
 
-@pytest.mark.parametrize("least", [1e-16, 1e-15, 4e-15, 3e-14, 3e-13])
+@pytest.mark.parametrize("least", [1e-15, 8e-15, 1.3e-14, 3e-13])
+@pytest.mark.parametrize("second", [1.0, 1e-18])
 @pytest.mark.parametrize("size", [4, 120])
-def test_only_eigenvalues_within_1e_14_of_zero_count_as_zero(size, least):
+def test_only_eigenvalues_within_1e_14_of_zero_count_as_zero(size, second, least):
     """Each row has a direction of its own, and the first has the eigenvalue `least`."""
     states, y = np.eye(size), np.arange(size) % 2
-    weights = np.where(np.arange(size) == 0, least * (size - 2), 1.0)
+    weights = np.ones(size)
+    weights[:2] = least * (size - 2), second
     model = hq.HelstromClassifier(encoding="precomputed", measurement="pretty-good")
     model.fit(states, y, sample_weight=weights)
     assert model.predict_proba(states)[0, 0] == pytest.approx(1 if least > 1e-14 else 0.5)
