@@ -12,10 +12,16 @@ from hqc_qiskit import (
 )
 from hqc_qiskit.circuits.devices.device import fake_backend
 
-from .accuracy import LARGE_SETS, load, scaled_svc
-from .common import best_time, gaussian_classes, ratio, seconds, split
+from .accuracy import load, rivals
+from .common import best_time, gaussian_classes, ratio, seconds
 
 GRID = {"n_copies": [1, 2, 4, 8], "rescale": [0.5, 1.0]}
+SIZES = [
+    *((name, 240) for name in ("banana", "heart-statlog", "ionosphere", "vehicle")),
+    *((name, 1000) for name in ("banana", "magic", "segmentation")),
+    ("phoneme", 3000),
+    ("magic", 4000),
+]
 
 
 def _row(job: str, took: float, baseline: str, baseline_took: float) -> dict:
@@ -66,33 +72,20 @@ def run() -> list[dict]:
     folds = {"5 folds": 5}
     X, y = gaussian_classes(300, 4)
     rows += _against_grid_search("300 × 4", X, y, GRID, {"`LeaveOneOut`": LeaveOneOut()} | folds)
-    for name in ("heart-statlog", "wine"):
-        data = load_dataset(name)
-        rows += _against_grid_search(name, data.X, data.y, None, folds)
     return rows
 
 
-def _first_round(search: HelstromClassifierCV) -> HelstromClassifierCV:
-    """A search of the same candidates without the final round, and so without the margin."""
-    results = search.cv_results_
-    finalists = results.get("finalist", [False] * len(results["params"]))
-    first = [p for p, final in zip(results["params"], finalists, strict=True) if not final]
-    return HelstromClassifierCV([{name: [value] for name, value in p.items()} for p in first])
-
-
-def margin() -> list[dict]:
-    """What the final round adds to the search, and one margin fit against an `SVC`."""
-    rows, cases = [], [("heart-statlog", None), ("banana", 500), ("phoneme", 800), ("magic", 800)]
-    for name, most_rows in cases + [(name, None) for name in LARGE_SETS]:
-        (X, y), search = load(name, most_rows), HelstromClassifierCV()
-        took = best_time(partial(search.fit, X, y))
-        first = best_time(partial(_first_round(search).fit, X, y))
-        job = f"`HelstromClassifierCV`, {name}, {len(X):,} × {X.shape[1]}"
-        rows.append(_row(job, took, "its first round alone", first))
-    X, _, y, _ = split("magic")
-    took = best_time(partial(HelstromClassifier(3, measurement="margin").fit, X, y))
-    rival = best_time(partial(scaled_svc().fit, X, y))
-    return [*rows, _row("margin fit, magic, n = 3", took, "fit of an RBF `SVC`", rival)]
+def against_svc() -> list[dict]:
+    """The default search against the tuned `SVC`."""
+    rows = []
+    for name, n_rows in SIZES:
+        X, y = load(name, n_rows)
+        took, rival = (
+            best_time(partial(model.fit, X, y), budget=3)
+            for model in (HelstromClassifierCV(), rivals()["RBF SVC, tuned"])
+        )
+        rows.append(_row(f"{name}, {len(X):,} × {X.shape[1]}", took, "the `SVC` grid", rival))
+    return rows
 
 
 def devices() -> list[dict]:

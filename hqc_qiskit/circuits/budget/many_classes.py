@@ -18,8 +18,8 @@ from .network import Network, product
 # From 5 to 30, neither accuracy nor success changed much on real data.
 _PENALTY = 10.0
 # Starts far apart race for a few steps, and the best goes on.
-_STARTS, _SPREAD = 4, 1.0
-_RACE_STEPS, _FINAL_STEPS = 30, 200
+_MANY_STARTS, _MANY_SPREAD = 4, 1.0
+_MANY_RACE_STEPS, _MANY_FINAL_STEPS = 30, 200
 # The table starts nearly even. At this length its parameters move about as fast as the angles.
 _TABLE_LENGTH, _TABLE_SPREAD = 2.0, 0.1
 
@@ -63,10 +63,10 @@ def fit_keeping_leads(
 
     def start() -> np.ndarray:
         roots = rng.normal(1, _TABLE_SPREAD, n_shares) * _TABLE_LENGTH / np.sqrt(n_shares)
-        return np.concatenate([network.start(rng, _SPREAD), roots])
+        return np.concatenate([network.start(rng, _MANY_SPREAD), roots])
 
     rng = np.random.default_rng(seed)
-    runs = [descend(objective, start(), _RACE_STEPS) for _ in range(_STARTS)]
+    runs = [descend(objective, start(), _MANY_RACE_STEPS) for _ in range(_MANY_STARTS)]
     leader = min(runs, key=lambda run: run.fun).x
-    angles, _, shares = parts(descend(objective, leader, _FINAL_STEPS).x)
+    angles, _, shares = parts(descend(objective, leader, _MANY_FINAL_STEPS).x)
     return CompiledMeasurement(network.circuit(angles), shares.T, METHOD)

@@ -66,7 +66,7 @@ def train_gates(
     return fit_keeping_leads(factors, confusion, *circuit)
 
 
-def _ensemble(task: Task, estimate: Estimate) -> Ensemble:
+def _ensemble_on_qubits(task: Task, estimate: Estimate) -> Ensemble:
     basis = task.registers.qubit_basis
     if task.kind.needs_rows:
         return replace(ideal_states(task, estimate), basis=basis).as_rows()
@@ -89,7 +89,9 @@ def measurement_within_budget(task: Task, estimate: Estimate, runner_type: type[
         )
     with step("Training the measurement's gates"):
         edges = task.registers.placer.coupling(budget_qubits(task.registers.width, task.n_classes))
-        gates = train_gates(_ensemble(task, estimate), task.goal, budget, edges, task.seed)
+        gates = train_gates(
+            _ensemble_on_qubits(task, estimate), task.goal, budget, edges, task.seed
+        )
     apparatus = Apparatus(task.registers, None, task.synthesis, task.seed, gates)
     description = estimate.description
     if task.kind.needs_rows:

@@ -10,7 +10,7 @@ from ...circuits.preparation.row_circuits import CircuitShape
 from .archive import DamagedError, Entry, Fields
 
 
-def _export_gates(gates: GateList) -> Entry:
+def _export_gate_list(gates: GateList) -> Entry:
     listed = [tuple(gate) for gate in gates.gates]
     return {"n_qubits": gates.n_qubits, "gates": listed, "notation": "postfix"}
 
@@ -20,7 +20,7 @@ def _in_postfix(gate: ListedGate) -> ListedGate:
     return gate._replace(angles=tuple(angles))
 
 
-def _import_gates(entry: Fields) -> GateList:
+def _import_gate_list(entry: Fields) -> GateList:
     gates = tuple(ListedGate(*gate) for gate in entry["gates"])
     if unknown := {gate.name for gate in gates}.difference(GATE_NAMES, [AMPLITUDES]):
         raise DamagedError(f"it has the unknown gates {sorted(unknown)}")
@@ -30,11 +30,11 @@ def _import_gates(entry: Fields) -> GateList:
 
 
 def export_feature_map(feature_map: FeatureMap) -> Entry:
-    return _export_gates(feature_map.listed) | {"n_features": feature_map.n_features}
+    return _export_gate_list(feature_map.listed) | {"n_features": feature_map.n_features}
 
 
 def import_feature_map(entry: Fields) -> FeatureMap:
-    return FeatureMap(_import_gates(entry), entry["n_features"])
+    return FeatureMap(_import_gate_list(entry), entry["n_features"])
 
 
 def export_preparation(preparation: AnyPreparation) -> Entry:
@@ -42,7 +42,7 @@ def export_preparation(preparation: AnyPreparation) -> Entry:
         case FeatureMap():
             return {"kind": "feature map"} | export_feature_map(preparation)
         case CircuitShape():
-            return {"kind": "circuits"} | _export_gates(preparation.gates)
+            return {"kind": "circuits"} | _export_gate_list(preparation.gates)
         case Purified():
             return {
                 "kind": "purified",
@@ -62,7 +62,7 @@ _IMPORTS = Fields(
         "tree": lambda entry: Preparation(entry["levels"], entry["gates"]),
         "purified": _import_purified,
         "feature map": import_feature_map,
-        "circuits": lambda entry: CircuitShape(_import_gates(entry)),
+        "circuits": lambda entry: CircuitShape(_import_gate_list(entry)),
     }
 )
 

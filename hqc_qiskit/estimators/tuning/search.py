@@ -178,7 +178,7 @@ class Search:
         return {name: value for name, value in self.leader.items() if name in _SCALING}
 
     def _final_round(self, scalings: list[Params], sizes: list[Params]) -> None:
-        """On more rows: every scaling for the best ridge candidate, and then steps from the best."""
+        """On more rows: each scaling for the best ridge candidate, then steps from the best."""
         final = self.round(self.max_rows and _FINAL_TIMES * self.max_rows, _FINAL_FOLDS)
         ranked = [self.candidates[index] for index in self.order()]
         start = next((params for params in ranked if "alpha" in params), ranked[0])

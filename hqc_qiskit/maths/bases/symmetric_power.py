@@ -18,7 +18,7 @@ from ..states.states import MixedStates
 
 # Beyond this, one row takes seconds.
 MOST_DIMENSIONS = 1000
-_CACHED_NUMBERS = 2**19
+_POWER_BLOCK_NUMBERS = 2**19
 
 
 @lru_cache(maxsize=8)
@@ -55,7 +55,7 @@ def _last_factors(
     blocks = row_blocks(len(states), (joins[-1].shape[1] // last.shape[1]) ** 2, 2**23)
     for rows in tracked("Joining noisy registers", blocks, len(states)):
         parts = []
-        for few in row_blocks(rows.stop - rows.start, widest**2, _CACHED_NUMBERS):
+        for few in row_blocks(rows.stop - rows.start, widest**2, _POWER_BLOCK_NUMBERS):
             part = np.moveaxis(first[rows][few], 0, -1)
             for join, register in zip(joins, middle, strict=False):
                 part = _joined(join, part, np.moveaxis(register[rows][few], 0, -1))

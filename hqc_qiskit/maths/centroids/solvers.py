@@ -114,7 +114,7 @@ class Solver:
             small = dimension <= _SYMMETRIC_FACTOR * n_rows + _SYMMETRIC_HEAD_START
             name = "symmetric" if small and self.n_copies < _MANY_COPIES else "gram"
         per_vector = 7 * n_rows
-        if self.keep_rows:
+        if self.form == "rows":
             # The margin measurement then holds more copies of the rows, and of its effects.
             per_vector += n_classes * (n_rows + 20 * min(n_rows, _LARGEST_EXAMPLE_RANK))
         affordable = min(limit // (number_bytes * per_vector), _LARGEST_EXAMPLE_RANK)

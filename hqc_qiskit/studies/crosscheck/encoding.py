@@ -27,7 +27,7 @@ _EXTREME = 1e100
 _GIVEN_TOLERANCE = 1e-3
 _ANGLE_ROUNDING = 1e-13
 # Qiskit takes rows one by one, and can take seconds for each of more levels than these.
-_MOST_ROWS, _MOST_LARGE_ROWS, _LARGE_LEVELS = 32, 4, 2**8
+_MOST_REFERENCE_ROWS, _MOST_LARGE_ROWS, _LARGE_LEVELS = 32, 4, 2**8
 
 # From a state's leading amplitudes and its last one, x as a numerator and a denominator.
 _INVERSES: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
@@ -107,7 +107,7 @@ def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.n
 
 def _some_rows(states: np.ndarray) -> list[int]:
     """Positions from the first row to the last, since sorted rows often start with easy ones."""
-    most = _MOST_ROWS if states.shape[1] <= _LARGE_LEVELS else _MOST_LARGE_ROWS
+    most = _MOST_REFERENCE_ROWS if states.shape[1] <= _LARGE_LEVELS else _MOST_LARGE_ROWS
     return np.linspace(0, len(states) - 1, min(most, len(states))).astype(int).tolist()
 
 
