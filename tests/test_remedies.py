@@ -293,7 +293,7 @@ REFUSALS = {
     "tomography for a margin": (
         aer,
         {"measurement": "margin", "fit_shots": 100},
-        {"Set max_gates": {"max_gates": 1}, "leave fit_shots out": {"fit_shots": None}},
+        {"and max_gates": {"max_gates": 1}, "Leave fit_shots out": {"fit_shots": None}},
     ),
     "long generic circuit": (
         aer,

@@ -101,7 +101,7 @@ def test_a_sampler_says_what_its_table_was_fitted_on(sampler, fit_shots, words):
 
 
 def test_tomography_cannot_give_the_exact_margin_measurement():
-    with pytest.raises(ValueError, match="Set max_gates"):
+    with pytest.raises(ValueError, match="and max_gates"):
         simulated(measurement="margin", fit_shots=100).fit(*blobs(20, 2)[:2])
 
 

@@ -41,6 +41,8 @@ MODES = {
     "pretty good, gram": (Exact, 3, {"solver": "gram"}, 1e-9),
     "margin": (Exact, 2, {"measurement": "margin"}, None),
     "margin of three": (Exact, 3, {"measurement": "margin", "solver": "gram"}, None),
+    "ridge": (Exact, 3, {"measurement": "ridge"}, None),
+    "Aer, ridge": (Aer, 2, {"measurement": "ridge"}, None),
     "nearest": (Nearest, 2, {"solver": "symmetric"}, 1e-9),
     "nearest, gram": (Nearest, 3, {"solver": "gram"}, 1e-9),
     "Aer": (Aer, 2, {}, 1e-9),
@@ -444,3 +446,10 @@ def test_idle_decay_acts_in_each_noisy_stage(stage):
         for decay in (True, False)
     )
     assert 1e-7 < np.abs(waiting.predict_proba(train) - frozen.predict_proba(train)).max() < 0.05
+
+
+@notices("alpha", Exact, Aer, modes=["ridge", "Aer, ridge"])
+def test_a_smaller_ridge_fits_the_rows_more_closely(mode):
+    X, y, _ = data(mode)
+    close, smooth = (fit(mode, n_copies=4, alpha=alpha).score(X, y) for alpha in (1e-9, 1.0))
+    assert smooth < close == 1

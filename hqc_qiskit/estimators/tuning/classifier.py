@@ -175,7 +175,7 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
                 stacklevel=2,
             )
         y = np.asarray(y).ravel()
-        weights = None if sample_weight is None else np.broadcast_to(sample_weight, len(y))
+        weights = None if sample_weight is None else np.asarray(sample_weight) * np.ones(len(y))
         pool = Pool.of(data, None if weights is None else np.flatnonzero(weights))
         search = self._search(pool, classes, present, (X, y, groups), weights)
         with shown(self.verbose):

@@ -96,7 +96,8 @@ class Round:
 
     def _answers(self, family: list[Params], fold: Fold) -> list[Answer]:
         """A class without training rows gets no probability."""
-        seen, n_classes = fold.seen, len(self.priors)
+        n_classes = len(self.priors)
+        seen = np.arange(n_classes) if self.trial is left_out_trial else fold.seen
         answers: Iterable[Answer] = [Answer(np.zeros((len(fold.test.labels), 1)))] * len(family)
         if len(seen) > 1:
             scaling = fold.resolved({k: v for k, v in family[0].items() if k == "rescale"})

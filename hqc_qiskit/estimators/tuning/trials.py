@@ -96,7 +96,9 @@ def left_out_folds(pool: Pool, *, scaled: bool) -> list[Fold]:
     """The folds for `left_out_trial`. Their training rows serve only to learn the scaling."""
     if not scaled:
         return [whole(pool)]
-    return [Fold(pool, *split) for split in pool.stratified(_SCALING_FOLDS)]
+    # In stratified folds, the labels of a row's fellows would tell its own.
+    fold_of = np.random.default_rng(0).permutation(len(pool)) % _SCALING_FOLDS
+    return [Fold(pool, *split) for split in pool.splits_by(fold_of)]
 
 
 def left_out_trial(family: list[Candidate], fold: Fold, present: np.ndarray) -> Iterator[Answer]:

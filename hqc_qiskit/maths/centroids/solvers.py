@@ -224,7 +224,7 @@ class Solver:
         is_narrow = rows.ndim == 2 and max(_ROWS_PER_FEATURE * dimension, _MANY_ROWS) <= n_rows
         is_cut = rank < min(n_rows, dimension)
         name = self.name if self.name != "auto" else "symmetric" if is_narrow else "gram"
-        in_factors = is_cut or name == "symmetric"
+        in_factors = name == "symmetric" or (self.max_rank or n_rows) < n_rows
         lifted_numbers = 0 if is_real or not in_factors else 3 * n_rows * rows.shape[1] ** 2
         require_memory(
             8

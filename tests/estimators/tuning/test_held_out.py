@@ -54,7 +54,9 @@ def test_noise_scores_as_chance(path, kind):
 def test_left_out_decisions_on_noise_are_chance(measurement, kind):
     X, y = noise(kind)
     model = HelstromClassifier(2, standardize="whiten", measurement=measurement)
-    assert roc_auc_score(y, leave_one_out_decision(model, X, y)) == pytest.approx(0.5, abs=0.17)
+    # A row's absence moves a regression's intercept against it, also when really refitting.
+    least = 0.1 if measurement == "ridge" else 0.33
+    assert least < roc_auc_score(y, leave_one_out_decision(model, X, y)) < 0.67
 
 
 @pytest.mark.parametrize("params", [{}, {"cv": 3}, {"max_rows": 20}, {"shots": 64, **FEW_QUBITS}])
