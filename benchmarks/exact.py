@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.bases.symmetric import symmetric_dimension
+from hqc_qiskit.maths.bases import symmetric_dimension
 
 from .common import best_time, gaussian_classes, ratio, seconds, split
 

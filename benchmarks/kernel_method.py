@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.bases.symmetric import symmetric_dimension
+from hqc_qiskit.maths.bases import symmetric_dimension
 
 from .common import best_time, gaussian_classes, seconds, split
 

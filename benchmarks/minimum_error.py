@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hqc_qiskit.maths.measurements.minimum_error import minimum_error
+from hqc_qiskit.maths.measurements.discrimination import minimum_error
 
 from .common import best_time, peer_environment, ratio, seconds
 

@@ -12,10 +12,15 @@ from sklearn.preprocessing import minmax_scale, scale
 from hqc_qiskit.estimators.exact import HelstromClassifier
 from hqc_qiskit.studies.datasets import Dataset
 from hqc_qiskit.studies.paper import BenchmarkResult, Contender, run_paper_benchmark
-from hqc_qiskit.studies.paper.contenders import PAPER_RESCALES, PAPER_SETTINGS
-from hqc_qiskit.studies.paper.metrics import confusion_counts, measure
-from hqc_qiskit.studies.paper.record import Record
-from hqc_qiskit.studies.paper.trial import binary_labels, shared_splits
+from hqc_qiskit.studies.paper.trial import (
+    PAPER_RESCALES,
+    PAPER_SETTINGS,
+    Record,
+    binary_labels,
+    confusion_counts,
+    measure,
+    shared_splits,
+)
 
 WIDE_RESCALES = np.geomspace(1e-6, 10, 15).tolist()
 

@@ -15,10 +15,8 @@ from hqc_qiskit.cli.benchmark import figure_paths, save_figures
 from hqc_qiskit.progress import shown
 from hqc_qiskit.studies.datasets import Dataset, load_dataset
 from hqc_qiskit.studies.paper import BenchmarkResult, run_paper_benchmark
-from hqc_qiskit.studies.paper.contenders import CLASSIFIERS_BY_PROTOCOL, SIMULATED
-from hqc_qiskit.studies.paper.metrics import METRICS
-from hqc_qiskit.studies.paper.record import RecordFile
 from hqc_qiskit.studies.paper.run import PAPER_DATASETS
+from hqc_qiskit.studies.paper.trial import CLASSIFIERS_BY_PROTOCOL, METRICS, SIMULATED, RecordFile
 
 from .pages import DOCS, fill, markdown
 from .paper_gap import standing, variants

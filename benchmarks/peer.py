@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.bases.symmetric import symmetric_dimension
+from hqc_qiskit.maths.bases import symmetric_dimension
 
 from .common import best_time, peer_environment, ratio, seconds, split
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits.preparation import plan_preparation
-from hqc_qiskit.maths.states.products import register_qubits
+from hqc_qiskit.maths.states import register_qubits
 
 from .common import best_time, gaussian_classes, ratio, seconds, split
 

@@ -11,10 +11,9 @@ from qiskit.transpiler import CouplingMap
 
 from hqc_qiskit import HelstromClassifier
 from hqc_qiskit.circuits.synthesis import CompiledMeasurement, dilate, synthesize_short
-from hqc_qiskit.maths.bases.product import ProductBasis
-from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
+from hqc_qiskit.maths.bases import ProductBasis, SymmetricBasis
 from hqc_qiskit.maths.measurements.measurement import Measurement
-from hqc_qiskit.maths.states.states import PureStates
+from hqc_qiskit.maths.states import PureStates
 
 from .common import gaussian_classes, seconds
 

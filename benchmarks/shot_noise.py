@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.centroids.tomography import nearest_density_matrix
+from hqc_qiskit.maths.tomography import nearest_density_matrix
 from hqc_qiskit.studies.datasets import load_dataset
 
 from .common import best_time, ratio, seconds, split

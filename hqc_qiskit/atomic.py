@@ -49,8 +49,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path)
     streaming = is_stream(target)
     # A file can only be renamed within its file system, while a device's folder is not ours.
-    beside = None if streaming else target.resolve().parent
-    with tempfile.TemporaryDirectory(dir=beside, prefix=".partial-") as folder:
+    move_to = None if streaming else target.resolve().parent
+    with tempfile.TemporaryDirectory(dir=move_to, prefix=".partial-") as folder:
         scratch = Path(folder) / target.name
         yield scratch
         if streaming:

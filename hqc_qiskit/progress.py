@@ -32,7 +32,7 @@ def _duration(seconds: float) -> str:
 
 
 @dataclass(eq=False)
-class Step:
+class Progress:
     """Work of `total` parts. `forecast` is the estimate in seconds for all of it."""
 
     title: str
@@ -60,7 +60,7 @@ class _Display(threading.Thread):
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
-        self.steps: list[Step] = []
+        self.steps: list[Progress] = []
         self.finished = threading.Event()
         self._stream, self._written, self._drawn = sys.stderr, -float("inf"), ""
         self._lock = threading.Lock()
@@ -124,14 +124,14 @@ def paused() -> AbstractContextManager[None]:
 @contextmanager
 def step(
     title: str, total: int = 1, *, forecast: float | None = None, announced: bool = False
-) -> Iterator[Step]:
+) -> Iterator[Progress]:
     """A stretch of work. Call `advance` on it as its parts get done.
 
     One that is `announced`, or has a long `forecast`, is shown from its start.
     """
     is_long = (forecast or 0) > QUIET_SECONDS
     announced = announced or is_long
-    current, display = Step(title, total, forecast, announced, time.monotonic()), _DISPLAY.get()
+    current, display = Progress(title, total, forecast, announced, time.monotonic()), _DISPLAY.get()
     if display is None:
         yield current
         return

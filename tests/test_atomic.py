@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hqc_qiskit.atomic import atomic_path, check_writable
-from hqc_qiskit.studies.paper.record import Record, RecordFile
+from hqc_qiskit.studies.paper.trial import Record, RecordFile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's pipes and devices")
 

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hqc_qiskit.circuits.synthesis.fitting import fit
+from hqc_qiskit.circuits.synthesis.ansatz import fit, stay_in_groups
+from hqc_qiskit.circuits.synthesis.compressors import ALL_TO_ALL, ON_A_LINE, ansatz_of
 from hqc_qiskit.circuits.synthesis.gates import Gate, transform
-from hqc_qiskit.circuits.synthesis.known_compressors import ALL_TO_ALL, ON_A_LINE, ansatz_of
-from hqc_qiskit.circuits.synthesis.objectives import stay_in_groups
-from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
-from hqc_qiskit.maths.states.products import register_qubits
+from hqc_qiskit.maths.bases import SymmetricBasis
+from hqc_qiskit.maths.states import register_qubits
 
 MOST_STARTS = 5000
 

@@ -8,12 +8,11 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 
 from ..maths.measurements.measurement import Measurement
 from ..maths.measurements.ridge import AnyMeasurement
-from ..maths.states.products import require_dense
+from ..maths.states import require_dense
 from ..progress import step
-from .devices.noise import declared_model
-from .devices.placement import Placed, hardware_of
+from .devices.device import declared_model, hardware_of
 from .registers import Registers
-from .steps import measurement_start
+from .steps import Placed, measurement_start
 from .synthesis import SYNTHESES, CompiledMeasurement
 
 

@@ -1,15 +1,25 @@
-"""Circuits worked out by `qiskit.quantum_info`, apart from our own gates and runners."""
+"""What the cross-check holds circuits against: Qiskit's own states, and gates without noise."""
+
+from dataclasses import replace
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator, Statevector
+from qiskit_aer.primitives import SamplerV2
 
 from ..maths.linalg import matmul
+from .aer import job_seed
 from .apparatus import Apparatus
-from .preparation.formulas import varies
-from .preparation.row_circuits import state_of
+from .devices.device import Device
+from .devices.placement import Placer
+from .preparation.gate_list import varies
+from .preparation.users import state_of
+from .runners import GateRunner, MatrixRunner, Runner, SamplerRunner
 from .steps import measurement_start
 from .synthesis import CompiledMeasurement
+
+# --------------------------------------------------------------------------------------------------
+# Circuits worked out by `qiskit.quantum_info`, apart from our own gates and runners.
 
 
 def reference_state(feature_map: QuantumCircuit, features: np.ndarray, index: int) -> np.ndarray:
@@ -41,3 +51,30 @@ def entangling_gates(apparatus: Apparatus) -> list[int]:
     steps = list(apparatus.placed.steps())
     placed = [qubits for op, qubits in steps[measurement_start(steps) :] if op.name != "barrier"]
     return [apparatus.compiled.circuit.num_nonlocal_gates(), sum(len(q) > 1 for q in placed)]
+
+
+# --------------------------------------------------------------------------------------------------
+# A fitted apparatus with its noise switched off: the same gates, for the cross-check.
+
+
+def noiseless_runner(runner: Runner) -> GateRunner | MatrixRunner:
+    """What `runner` runs, placed as it is, on Aer without noise."""
+    apparatus = runner.apparatus
+    registers = replace(apparatus.registers, noiseless=True)
+    if isinstance(runner, MatrixRunner):
+        return MatrixRunner(replace(apparatus, registers=registers))
+    noiseless = replace(apparatus, registers=registers, gates=apparatus.compiled)
+    vars(noiseless)["placed"] = apparatus.placed
+    return GateRunner(noiseless)
+
+
+def ideal_sampler(rng: np.random.Generator) -> Device:
+    """Aer's sampler without noise. It is seeded, and so gives the same shots in every job."""
+    return Device(SamplerV2(seed=job_seed(rng)))
+
+
+def ideal_sampler_runner(apparatus: Apparatus, rng: np.random.Generator) -> SamplerRunner:
+    """The apparatus's gates, sent to a sampler that has no noise."""
+    placer = Placer(ideal_sampler(rng), apparatus.registers.width)
+    registers = replace(apparatus.registers, placer=placer)
+    return SamplerRunner(replace(apparatus, registers=registers, gates=apparatus.compiled))

@@ -9,17 +9,49 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from ..errors import SimulationError
-from ..maths.bases.product import ProductBasis
-from ..maths.bases.symmetric import SymmetricBasis
+from ..maths.bases import ProductBasis, SymmetricBasis
 from ..maths.linalg import squared_lengths
-from ..maths.states.given import without_phase
-from ..maths.states.products import register_qubits
-from ..maths.states.states import MixedStates, PureStates, States
+from ..maths.states import MixedStates, PureStates, States, register_qubits, without_phase
+from .aer import Factors, choose_execution, independent_groups
 from .devices.device import Device
-from .devices.placement import Placed, Placer, Program
-from .factors import Factors, choose_execution, independent_groups
-from .preparation.choice import AnyPreparation, preparations_for
-from .preparation.feature_map import FeatureMap
+from .devices.placement import Placer
+from .preparation.users import CircuitRows, CircuitShape, FeatureMap
+from .preparation.vectors import Preparation, Purified, plan_preparation
+from .steps import Placed, Program
+
+# --------------------------------------------------------------------------------------------------
+# Which preparation suits which inputs.
+
+# Each has `levels`, `n_qubits`, `is_real`, `is_mixed`, `template(n_copies)` and `angles(inputs)`.
+AnyPreparation = Preparation | Purified | FeatureMap | CircuitShape
+
+
+def preparations_for(
+    inputs: np.ndarray,
+    edges: Sequence[tuple[int, int]] | None,
+    preferred: AnyPreparation | None = None,
+) -> list[tuple[np.ndarray, AnyPreparation]]:
+    """The rows that share a preparation, and that preparation: `preferred` wherever it serves."""
+    every, is_complex = np.arange(len(inputs)), np.iscomplexobj(inputs)
+    if isinstance(preferred, FeatureMap):
+        return [(every, preferred)]
+    if isinstance(inputs, CircuitRows):
+        return list(inputs.by_shape())
+    if (
+        isinstance(preferred, Preparation | Purified)
+        and (preferred.is_mixed or inputs.ndim == 2)
+        and not (is_complex and preferred.is_real)
+    ):
+        return [(every, preferred)]
+    levels = inputs.shape[1]
+    if inputs.ndim == 2:
+        return [(every, plan_preparation(levels, edges, complex_amplitudes=is_complex))]
+    tree = plan_preparation(Purified.tree_levels(levels), complex_amplitudes=is_complex)
+    return [(every, Purified(levels, tree))]
+
+
+# --------------------------------------------------------------------------------------------------
+# The n registers on a device, and the states that Aer finds in them.
 
 # Ideal training evolves density matrices up to this width. Each qubit more doubles what they cost
 # beside Aer's statevector method, which gives the same states.
@@ -31,13 +63,13 @@ _PURITY_TOLERANCE = 1e-10
 class Registers:
     """`n_copies` registers that `preparation` fills, placed on a device by `placer`.
 
-    If `silent`, the device's gates run with all their noise switched off.
+    If `noiseless`, the device's gates run with all their noise switched off.
     """
 
     preparation: AnyPreparation
     n_copies: int
     placer: Placer
-    silent: bool = False
+    noiseless: bool = False
 
     @classmethod
     def on(
@@ -94,7 +126,9 @@ class Registers:
 
     def has_noise_in(self, *stages: str) -> bool:
         """Whether the device is asked for its noise in any of these stages."""
-        return bool(self.device and not self.silent and set(stages) & set(self.device.noisy_stages))
+        return bool(
+            self.device and not self.noiseless and set(stages) & set(self.device.noisy_stages)
+        )
 
     def template(self) -> QuantumCircuit:
         """The registers, with the row's angles as parameters."""
@@ -102,7 +136,7 @@ class Registers:
 
     def with_noise(self, placed: Placed, stages: Sequence[str | None]) -> Program:
         """A circuit with the noise of the three `stages`: before its barrier, after, and read."""
-        return self.placer.program(placed, [None] * 3 if self.silent else stages)
+        return self.placer.program(placed, [None] * 3 if self.noiseless else stages)
 
     def place(self, circuit: QuantumCircuit) -> Placed:
         """Transpile a circuit that starts with the template, and ends with its unread qubits."""

@@ -106,7 +106,7 @@ def figure_paths(folder: str, protocol: str) -> dict[str, str]:
 
 
 def save_figures(result: "BenchmarkResult", paths: dict[str, str]) -> None:
-    from ..studies.paper.figures import figure_size
+    from ..studies.paper.result import figure_size
     from .output import save_figure
 
     for name, path in paths.items():

@@ -12,10 +12,14 @@ from rich.console import Console
 from rich.table import Table
 
 from ..atomic import atomic_path, check_writable
+from ..errors import SimulationError
 from ..progress import paused, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# --------------------------------------------------------------------------------------------------
+# What the commands print and save. Users' text always stays plain text.
 
 NO_SIGNAL = (
     "the noise leaves no signal, and the labels are little better than chance. "
@@ -82,3 +86,15 @@ def save_figure(figure: "Figure", path: str) -> None:
     figure.savefig(drawn, format=_format_of(path), dpi=130)
     with atomic_path(path) as scratch:
         scratch.write_bytes(drawn.getvalue())
+
+
+# --------------------------------------------------------------------------------------------------
+# The errors that a command tells in one line, without a traceback.
+
+# What the library raises for bad input, or for a size past its limits.
+REFUSALS = (ValueError, MemoryError)
+EXPECTED_ERRORS = (*REFUSALS, OSError, SimulationError)
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__

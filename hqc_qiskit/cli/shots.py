@@ -7,9 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .model import device_of
-from .options import DEFAULT_SHOTS, add_parallel_options, probability, whole_number
-from .refusals import REFUSALS, one_line
+from .options import DEFAULT_SHOTS, add_parallel_options, device_of, probability, whole_number
+from .output import REFUSALS, one_line
 from .simulation import Split, add_simulation_options, prepare
 
 if TYPE_CHECKING:

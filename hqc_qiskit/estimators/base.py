@@ -1,32 +1,231 @@
 """The scikit-learn contract, shared by the classifiers."""
 
+import inspect
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..maths.arrays import Array, beside, namespace, on_host, zeros_beside
-from ..maths.bases.product import ProductBasis
-from ..maths.centroids.ensemble import Centroids, MatrixEnsemble, observable_of
-from ..maths.centroids.solvers import in_coordinates
-from ..maths.centroids.training_set import TrainingSet
-from ..maths.linalg import row_dots, to_host
-from ..maths.measurements.bound import best_success
-from ..maths.measurements.kinds import KINDS, Kind
+from ..maths.bases import ProductBasis
+from ..maths.centroids import Centroids, MatrixEnsemble, TrainingSet, observable_of
+from ..maths.encoding import Encoder, Encoding, fit_encoder
+from ..maths.linalg import Array, move_to, namespace, on_host, row_dots, to_host, zeros_at
+from ..maths.measurements.discrimination import best_success, explicit_priors
+from ..maths.measurements.kinds import KINDS, Kind, kind_of
+from ..maths.measurements.margin import lead_wanted
 from ..maths.measurements.measurement import Goal
-from ..maths.states.encoding import Encoding
-from ..maths.states.products import require_dense
+from ..maths.solvers import Solution, Solver, in_coordinates
+from ..maths.states import GivenStates, copies_of, require_dense
 from ..progress import shown
-from .placement import host_copy, in_kind, require_beside
-from .recipe import Recipe
-from .snapshot import Snapshotting
-from .validation import check_device_rows, check_parameters, check_rows, check_training_set
+from .validation import (
+    RandomState,
+    check_device_rows,
+    check_parameters,
+    check_rows,
+    check_training_set,
+    count_levels,
+    draw_seed,
+    for_host,
+    host_copy,
+    in_kind,
+    is_circuit,
+    is_precomputed,
+    require_same_place,
+)
+
+# --------------------------------------------------------------------------------------------------
+# The parameters that a model was fitted with, and the rule for those that change afterwards.
+#
+# A fitted model keeps its own copy of them. Only a few, such as `shots`, are read anew in every
+# call. After a change to any other, its methods refuse until it is fitted again.
+
+
+def _copied(value: Any) -> Any:
+    """A copy of containers and arrays. Other objects are known by their identity."""
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_copied, value))
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _same(old: Any, new: Any) -> bool:
+    if old is new:
+        return True
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        return old.keys() == new.keys() and all(_same(old[key], new[key]) for key in old)
+    if isinstance(old, np.ndarray) or isinstance(new, np.ndarray):
+        return np.array_equal(old, new)
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        return len(old) == len(new) and all(map(_same, old, new))
+    plain = str | Number | range | np.generic
+    return isinstance(old, plain) and isinstance(new, plain) and bool(old == new)
+
+
+@cache
+def _parameter_names(constructor: Any) -> list[str]:
+    """Reading a signature anew would be a tenth of a small fit."""
+    return list(inspect.signature(constructor).parameters)[1:]
+
+
+class Snapshotting(BaseEstimator):
+    """An estimator that is fitted exactly if it holds a snapshot."""
+
+    _live_parameters: tuple[str, ...] = ("verbose",)
+    _snapshot: dict[str, Any]
+
+    def _forget_fit(self) -> None:
+        """Drop what was learned, so that a failed fit leaves no old model behind new classes."""
+        for name in list(vars(self)):
+            if name in ("_snapshot", "_model") or name.endswith("_"):
+                delattr(self, name)
+
+    def _take_snapshot(self, unknown: Collection[str] = ()) -> None:
+        """Finish a fit. `unknown` are parameters that a file could not hold."""
+        self._snapshot = {
+            name: _copied(getattr(self, name))
+            for name in _parameter_names(type(self).__init__)
+            if name not in self._live_parameters and name not in unknown
+        }
+
+    def _fitted_parameters(self) -> dict[str, Any]:
+        """The parameters of the fit, and the present values of the live ones."""
+        check_is_fitted(self)
+        return {name: getattr(self, name) for name in self._live_parameters} | self._snapshot
+
+    def _check_fit(self) -> None:
+        """Raise unless the model is fitted, and with the parameters that it now shows."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        for name, old in self._snapshot.items():
+            if not _same(old, getattr(self, name)):
+                raise ValueError(f"{name} has changed since fit. Fit again, or set it back.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_snapshot" in vars(self)
+
+
+# --------------------------------------------------------------------------------------------------
+# A classifier's parameters as one plain value, which estimators and the search both work from.
+
+Priors = str | ArrayLike | Mapping[Any, float]
+
+
+def _in_class_order(priors: Priors, classes: np.ndarray) -> str | np.ndarray:
+    if isinstance(priors, str):
+        return priors
+    # A pandas Series, as from value_counts, is by label too.
+    if hasattr(priors, "keys"):
+        by_label, labels = dict(priors), classes.tolist()  # type: ignore[arg-type]
+        if by_label.keys() == set(labels):
+            return explicit_priors([by_label[label] for label in labels], len(labels))
+        if isinstance(priors, Mapping) or list(by_label) != list(range(len(labels))):
+            raise ValueError(f"priors names {list(by_label)}, but the classes are {labels}.")
+    return explicit_priors(priors, len(classes))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The checked parameters of `HelstromClassifier`, with explicit priors in class order."""
+
+    n_copies: int = 1
+    rescale: float | ArrayLike = 1.0
+    encoding: Any = "stereographic"
+    standardize: bool | str = "auto"
+    n_components: int | None = None
+    priors: str | np.ndarray = "uniform"
+    measurement: str = "auto"
+    margin: float = 0.1
+    alpha: float = 1e-3
+    null_space: str = "split"
+    solver: str = "auto"
+    max_rank: int | None = None
+    random_state: RandomState = None
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any], classes: np.ndarray) -> Self:
+        """From any estimator's parameters. Those that it lacks keep their defaults."""
+        own = {field.name: params[field.name] for field in fields(cls) if field.name in params}
+        own["n_copies"] = int(own.get("n_copies", 1))
+        own["priors"] = _in_class_order(for_host(own.get("priors", "uniform")), classes)
+        return cls(**own)
+
+    @property
+    def learns_scaling(self) -> bool:
+        """Whether the encoder depends on the training rows, and so on their labels."""
+        is_plain = isinstance(self.encoding, str) and not is_precomputed(self.encoding)
+        standardizes = is_plain if self.standardize == "auto" else bool(self.standardize)
+        return standardizes or self.n_components is not None
+
+    def fit_encoder(self, data: TrainingSet) -> Encoding:
+        """Learn the scaling. Every class weighs the same in it, so that rare ones keep room."""
+        if is_precomputed(self.encoding):
+            scaled = self.standardize not in ("auto", False) or not np.all(
+                np.equal(self.rescale, 1)
+            )
+            if scaled or self.n_components is not None:
+                raise ValueError(
+                    "States cannot be scaled: with encoding='precomputed', leave out standardize, "
+                    "rescale and n_components."
+                )
+            return GivenStates(count_levels(data.X))
+        is_map = is_circuit(self.encoding)
+        scaling = fit_encoder(
+            data.X,
+            data.balanced_weights(),
+            # A feature map uses only the scaling, and this encoding sets no limit on lengths.
+            encoding="amplitude" if is_map else self.encoding,
+            standardize=not is_map if self.standardize == "auto" else self.standardize,
+            rescale=self.rescale,
+            n_components=self.n_components,
+        )
+        if not is_map:
+            return scaling
+        from ..circuits.preparation.users import mapped_encoder
+
+        return mapped_encoder(self.encoding, scaling, data.X)
+
+    def kind(self, n_classes: int) -> Kind:
+        kind = kind_of(self.measurement, n_classes)
+        kind.check(n_classes, self.null_space)
+        return kind
+
+    def goal(self, data: TrainingSet, present: np.ndarray) -> Goal:
+        """`present` are the positions among all classes of those that `data` holds."""
+        if isinstance(self.priors, np.ndarray):
+            shares = self.priors[present]
+        else:
+            shares = data.class_totals() if self.priors == "empirical" else np.ones(len(present))
+        if not shares.any():
+            raise ValueError("Every class that has rows of positive weight has the prior 0.")
+        margin = lead_wanted(float(self.margin), len(present))
+        return Goal(shares / shares.sum(), self.null_space, margin, float(self.alpha))
+
+    def solver_for(self, n_classes: int) -> Solver:
+        """Equal solvers give equal solutions on the same states, so these can be shared."""
+        seed = 0
+        if self.max_rank is not None:
+            if self.solver == "symmetric":
+                raise ValueError("max_rank needs solver='gram' or 'auto', not 'symmetric'.")
+            seed = draw_seed(self.random_state)
+        return Solver(self.n_copies, self.solver, self.max_rank, seed, self.kind(n_classes).form)
+
+    def solve(self, data: TrainingSet, encoder: Encoding) -> Solution:
+        solver = self.solver_for(data.n_classes)
+        levels = encoder.levels if isinstance(encoder, Encoder) else None
+        return solver.solve_rows(data, lambda X: copies_of(encoder(X), self.n_copies), levels)
+
+
+# --------------------------------------------------------------------------------------------------
+# The scikit-learn contract, shared by the classifiers.
 
 
 class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
@@ -82,7 +281,7 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
             on_device=self._runs_on_devices,
         )
         if not on_host(data.X):
-            self._near_ = zeros_beside(data.X, (0,))
+            self._near_ = zeros_at(data.X, (0,))
         recipe = Recipe.of(vars(self), self.classes_)
         with shown(self.verbose):
             self._model = self._learn(data, recipe, recipe.fit_encoder(data))
@@ -93,7 +292,7 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
         self._check_fit()
         if self._near_ is None:
             return check_rows(self, X, keep_circuits=self._runs_circuits)
-        require_beside(self._near_, X, f"{type(self).__name__}.{method}()")
+        require_same_place(self._near_, X, f"{type(self).__name__}.{method}()")
         return check_device_rows(self, X)
 
     def _checked_scores(self, X: ArrayLike, method: str = "predict") -> Array:
@@ -102,7 +301,7 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
 
     def _placed(self, values: np.ndarray) -> Array:
         """`values` where the model lies."""
-        return beside(self._near_, values)
+        return move_to(self._near_, values)
 
     def _for_all_classes(self, values: Array, axis: int = -1, fill: float = 0) -> Array:
         """`values` along the present classes, with `fill` for the others."""
@@ -110,7 +309,7 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
             return values
         absent = np.setdiff1d(np.arange(len(self.classes_)), self._present)
         places = absent - np.arange(len(absent))
-        return beside(values, np.insert(to_host(values), places, fill, axis=axis))
+        return move_to(values, np.insert(to_host(values), places, fill, axis=axis))
 
     def decision_function(self, X: ArrayLike) -> Array:
         """For two classes one value per row, positive for `classes_[1]`. Else one per class."""
@@ -181,12 +380,12 @@ class MeasuringClassifier(EncodedClassifier):
         scores = self._checked_scores(X, "predict_proba")
         xp, n_classes = namespace(scores), scores.shape[1]
         proba = xp.maximum(scores + 1 / n_classes, 0.0)
-        proba /= row_dots(proba, beside(proba, np.ones((1, n_classes))))[:, None]
+        proba /= row_dots(proba, move_to(proba, np.ones((1, n_classes))))[:, None]
         # Where rounding has levelled the winner with another class, its last bit keeps it ahead.
         winners = xp.argmax(scores, axis=1)
         if xp.count_nonzero(levelled := xp.argmax(proba, axis=1) != winners):
             top = xp.max(proba, axis=1, keepdims=True)
-            raised = levelled[:, None] & (winners[:, None] == beside(proba, np.arange(n_classes)))
+            raised = levelled[:, None] & (winners[:, None] == move_to(proba, np.arange(n_classes)))
             proba = xp.where(raised, xp.nextafter(top, xp.ones_like(top)), proba)
         return in_kind(X, self._for_all_classes(proba))
 

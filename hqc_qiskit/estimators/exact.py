@@ -1,29 +1,40 @@
-"""The exact Helstrom Quantum Centroid classifier."""
+"""The exact classifiers: the Helstrom Quantum Centroid, and the quantum nearest mean."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from ..maths.arrays import Array, row_slice, stacked_rows
-from ..maths.bases.basis import most_threads, thread_blocks
-from ..maths.bases.product import ProductBasis
-from ..maths.centroids.solvers import Solution
-from ..maths.centroids.training_set import TrainingSet
-from ..maths.measurements.measurement import Discrimination, Measurement, Projectors
+from ..maths.bases import (
+    Basis,
+    ProductBasis,
+    coordinate_blocks,
+    most_threads,
+    restore_scale,
+    thread_blocks,
+)
+from ..maths.centroids import Ensemble, TrainingSet
+from ..maths.encoding import Encoder, Encoding
+from ..maths.linalg import Array, row_slice, stacked_rows
+from ..maths.measurements.measurement import Discrimination, Measurement, Projectors, Whitened
+from ..maths.measurements.nearest import closeness, mixed_closeness
 from ..maths.measurements.ridge import AnyMeasurement
-from ..maths.measurements.whitened import Whitened
-from ..maths.states.encoding import Encoder, Encoding
-from ..maths.states.products import require_dense
-from ..maths.states.states import copies_of
+from ..maths.solvers import Solution
+from ..maths.states import copies_of, require_dense
 from ..maths.threads import in_threads
 from ..progress import shown, tracked
-from .base import EncodedClassifier, MeasuringClassifier, MeasuringModel
-from .placement import host_copy
-from .recipe import Priors, Recipe
-from .validation import RandomState
+from .base import EncodedClassifier, MeasuringClassifier, MeasuringModel, Priors, Recipe
+from .validation import RandomState, host_copy
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+# --------------------------------------------------------------------------------------------------
+# The exact Helstrom Quantum Centroid classifier.
 
 
 class ExactClassifier(EncodedClassifier):
@@ -57,7 +68,7 @@ def measure_rows(measurement: AnyMeasurement, encoder: Encoding, X: Array) -> Ar
     blocks = list(thread_blocks(n_rows, max(measurement.width, X.shape[1]), X))
 
     def measure(rows: slice) -> Array:
-        return measurement.leads(copies_of(encoder(row_slice(X, rows)), n_copies))
+        return measurement.decision_values(copies_of(encoder(row_slice(X, rows)), n_copies))
 
     if len(blocks) == 1:
         return measure(blocks[0])
@@ -236,3 +247,88 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         """The dense effects E_c, shape (classes, D, D): class c has probability Ψ†E_cΨ."""
         effects = self._dense_measurement(padded).effects()
         return self._placed(self._for_all_classes(effects, axis=0))
+
+
+# --------------------------------------------------------------------------------------------------
+# The quantum nearest mean classifier, the paper's quantum baseline.
+
+
+@dataclass(frozen=True)
+class NearestMeanModel:
+    """What `QuantumNearestMeanClassifier` learns: each centroid as orthogonal columns."""
+
+    encoder: Encoding
+    basis: Basis
+    factors: list[np.ndarray]
+
+
+class QuantumNearestMeanClassifier(ExactClassifier):
+    """Gives each row the class whose centroid is nearest in trace distance.
+
+    One eigendecomposition per class and a secular equation serve all rows. The decision value
+    of two classes is the distance to `classes_[0]` less that to `classes_[1]`. For more it is
+    one minus each distance.
+
+    Parameters
+    ----------
+    n_copies, rescale, encoding, standardize, n_components, solver, max_rank, random_state, verbose
+        As in `HelstromClassifier`.
+
+    Attributes
+    ----------
+    classes_, solver_, rank_, discarded_weight_
+        As in `HelstromClassifier`.
+
+    Examples
+    --------
+    >>> model = QuantumNearestMeanClassifier().fit([[0], [1], [5], [6]], ["a", "a", "b", "b"])
+    >>> model.predict([[0.5], [7]]).tolist()
+    ['a', 'b']
+    """
+
+    _model: NearestMeanModel
+
+    def __init__(
+        self,
+        n_copies: int = 1,
+        *,
+        rescale: float | ArrayLike = 1.0,
+        encoding: "str | QuantumCircuit" = "stereographic",
+        standardize: bool | str = "auto",
+        n_components: int | None = None,
+        solver: str = "auto",
+        max_rank: int | None = None,
+        random_state: RandomState = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_copies = n_copies
+        self.rescale = rescale
+        self.encoding = encoding
+        self.standardize = standardize
+        self.n_components = n_components
+        self.solver = solver
+        self.max_rank = max_rank
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _learn(self, data: TrainingSet, recipe: Recipe, encoder: Encoding) -> NearestMeanModel:
+        ensemble = self._solve(data, recipe, encoder).ensemble
+        assert isinstance(ensemble, Ensemble)
+        factors = [ensemble.principal_factor(label) for label in range(data.n_classes)]
+        return NearestMeanModel(encoder, ensemble.basis, factors)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        model = self._model
+        if X.ndim == 3:
+            return mixed_closeness(X, model.basis, model.factors)
+        scores = np.empty((len(X), len(model.factors)))
+        blocks = coordinate_blocks(len(X), max(model.basis.size, X.shape[1]))
+        for rows in tracked("Measuring distances", blocks, len(X)):
+            coordinates, log_scale = model.basis.coordinates(model.encoder(X[rows]))
+            values = [closeness(coordinates, log_scale, factor) for factor in model.factors]
+            scores[rows] = restore_scale(np.column_stack(values), log_scale)
+        return scores
+
+    def distances(self, X: ArrayLike) -> np.ndarray:
+        """The trace distance from each row's state to each centroid, shape (rows, classes)."""
+        return np.clip(1 - self._for_all_classes(self._checked_scores(X)), 0, 1)

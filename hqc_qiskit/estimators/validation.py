@@ -1,35 +1,180 @@
-"""Checks of parameters and data, written once for all estimators."""
+"""Checks of parameters and of rows, be they features, sparse or quantum states."""
 
+import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import is_dataclass
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from array_api_compat import is_array_api_obj
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from ..maths.arrays import Array, namespace, on_host, take_rows
-from ..maths.centroids.training_set import TrainingSet
-from ..maths.linalg import detached
+from ..maths.centroids import TrainingSet
+from ..maths.encoding import ENCODINGS
+from ..maths.linalg import Array, detached, move_to, namespace, on_host, take_rows, to_host
 from ..maths.measurements.kinds import KINDS
-from ..maths.measurements.margin_solver import LEAST_MARGIN
+from ..maths.measurements.margin import LEAST_MARGIN
 from ..maths.measurements.ridge import LEAST_ALPHA
-from ..maths.states.encoding import ENCODINGS
-from .placement import for_host, is_dispatched
-from .quantum_rows import (
-    PRECOMPUTED,
-    as_states,
-    count_levels,
-    is_circuit,
-    is_precomputed,
-    require_features,
-)
-from .sparse import SparseRows
+from ..maths.memory import require_memory
+from ..maths.states import checked_states, stacked_states
+
+# --------------------------------------------------------------------------------------------------
+# Rows that are quantum states: arrays, Qiskit's states, or circuits.
+
+PRECOMPUTED = "precomputed"
+
+
+def is_circuit(value: Any) -> bool:
+    """Whether it is a `QuantumCircuit`. Asking does not import Qiskit."""
+    return any(kind.__name__ == "QuantumCircuit" for kind in type(value).__mro__)
+
+
+def is_precomputed(encoding: Any) -> bool:
+    return isinstance(encoding, str) and encoding == PRECOMPUTED
+
+
+def require_features(X: Any) -> None:
+    """Refuse rows that can only be states. NumPy would cast Qiskit's to real numbers."""
+    is_listed = isinstance(X, Sequence) or (getattr(X, "ndim", 0) == 1 and X.dtype == object)
+    row = next(iter(X), None) if is_listed else X
+    remedy = "For quantum states, set encoding='precomputed'."
+    if is_circuit(row) or hasattr(row, "purity"):
+        raise ValueError(f"X holds a {type(row).__name__}, which is no row of features. {remedy}")
+    if isinstance(row, np.ndarray) and row.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported. {remedy}")
+    if isinstance(row, np.ndarray) and row.ndim + is_listed == 3:
+        raise ValueError(f"Found array with dim 3, and features have two. {remedy}")
+
+
+def _state(row: Any, index: int) -> np.ndarray:
+    if not is_circuit(row):
+        try:
+            return np.asarray(row)
+        except ValueError:
+            raise ValueError(f"Row {index} is no vector or square matrix.") from None
+    from ..circuits.preparation.users import state_of
+
+    return state_of(row, index)
+
+
+def as_states(X: Any, *, keep_circuits: bool = False) -> np.ndarray:
+    """Checked vectors or density matrices. With `keep_circuits`, circuits give `CircuitRows`."""
+    if is_circuit(X) or hasattr(X, "purity"):
+        raise ValueError(f"X is one {type(X).__name__}, and must hold a state for each row.")
+    if issparse(X):
+        X = X.toarray()
+    if not isinstance(X, Sequence) and (X := np.asarray(X)).dtype != object:
+        return checked_states(X)
+    rows = list(X) if np.iterable(X) else []
+    if rows and all(map(is_circuit, rows)):
+        from ..circuits.preparation.users import circuit_rows
+
+        if (gates := circuit_rows(rows, on_aer=keep_circuits)) is not None:
+            return gates if keep_circuits else gates.states()
+    return checked_states(stacked_states([_state(row, index) for index, row in enumerate(rows)]))
+
+
+def count_levels(states: np.ndarray) -> int:
+    """The amplitudes of each row that `as_states` has returned."""
+    return states.levels if hasattr(states, "levels") else states.shape[1]
+
+
+# --------------------------------------------------------------------------------------------------
+# Sparse input, which is made dense a block of rows at a time.
+
+
+class SparseRows:
+    """Stands in for an array of rows. Whatever is taken from it is dense."""
+
+    ndim = 2
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix = csr_array(matrix)
+        self.shape = self._matrix.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        part = self._matrix[rows]
+        require_memory(
+            24 * part.shape[0] * part.shape[1],
+            f"Making {part.shape[0]:,} sparse rows of {part.shape[1]:,} features dense",
+            "Reduce the features first, as with TruncatedSVD.",
+        )
+        return part.toarray()
+
+    def take(self, rows: np.ndarray, axis: int) -> np.ndarray:
+        return self[rows]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype=dtype)
+
+
+# --------------------------------------------------------------------------------------------------
+# Where a model lies, under scikit-learn's `array_api_dispatch`.
+#
+# A model that was fitted on a device stays there, and takes only rows that lie beside it. One on
+# the host, such as a loaded one, takes rows from anywhere.
+
+Part = TypeVar("Part")
+
+
+def is_dispatched(values: Any) -> bool:
+    """Whether `values` are an array of another library, and scikit-learn is set to leave it so."""
+    return not on_host(values) and is_array_api_obj(values) and get_config()["array_api_dispatch"]
+
+
+def for_host(values: Any) -> Any:
+    """Any input as it is, but a dispatched array in NumPy."""
+    return to_host(values) if is_dispatched(values) else values
+
+
+def in_kind(X: Any, result: Array) -> Array:
+    """`result` where the rows `X` lie. Labels that are text stay in NumPy."""
+    movable = on_host(result) and result.dtype.kind in "biufc"
+    return move_to(X, result) if movable and is_dispatched(X) else result
+
+
+def require_same_place(near: Array, X: Any, call: str) -> None:
+    """Refuse rows that do not lie with the array `near`, of a model on a device."""
+    if not (is_dispatched(X) and namespace(X) is namespace(near) and X.device == near.device):
+        raise ValueError(
+            f"fit and {call} must use the same namespace and device. The model lies in "
+            f"{type(near).__module__.partition('.')[0]} on {near.device}: give it rows that lie "
+            "there, under array_api_dispatch=True, or save it and load it for NumPy."
+        )
+
+
+def host_copy(part: Part, done: dict[int, Any] | None = None) -> Part:
+    """Nested dataclasses and dicts with all arrays in NumPy. A shared array stays shared."""
+    done = {} if done is None else done
+    if isinstance(part, dict):
+        return {key: host_copy(value, done) for key, value in part.items()}  # type: ignore[return-value]
+    if is_dataclass(part):
+        copied = copy.copy(part)
+        # What is cached is left behind.
+        own = {name: value for name, value in vars(part).items() if not name.startswith("_")}
+        vars(copied).clear()
+        vars(copied).update(host_copy(own, done))
+        return copied  # type: ignore[return-value]
+    if on_host(part):
+        return part
+    if id(part) not in done:
+        done[id(part)] = to_host(part)
+    return done[id(part)]
+
+
+# --------------------------------------------------------------------------------------------------
+# Checks of parameters and data, written once for all estimators.
 
 Rule = tuple[Callable[[Any], bool], str]
 _ACCEPTED: dict[str, Any] = {"dtype": [np.float64, np.float32], "accept_sparse": "csr"}

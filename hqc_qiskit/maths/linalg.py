@@ -1,9 +1,4 @@
-"""Dense linear algebra, and all that depends on the library that an array comes from.
-
-NumPy's and SciPy's wheels each bring a BLAS with its own threads, which spin after a call.
-Alternating between the two makes them fight for the cores, so the hot paths keep to SciPy's.
-Worker threads use NumPy's, which lets go of the interpreter while it works.
-"""
+"""Dense linear algebra on arrays of any library that follows the array API standard."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,22 +6,101 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-from array_api_compat import is_cupy_array, is_torch_array
+from array_api_compat import array_namespace, is_cupy_array, is_torch_array
 from scipy.linalg import blas, get_lapack_funcs, lapack
 
 from ..progress import step
-from .arrays import (
-    Array,
-    adjoint,
-    beside,
-    conj,
-    identity_beside,
-    is_complex,
-    namespace,
-    on_host,
-    real,
-)
 from .threads import in_worker
+
+# --------------------------------------------------------------------------------------------------
+# Arrays of any library that follows the array API standard, on any device.
+#
+# Rows, states and matrices stay where the rows were given. What steers the work, such as labels,
+# weights and indices, is in NumPy on the host, and is sent along where it is needed.
+
+Array = Any
+
+
+def on_host(array: Array) -> bool:
+    """Whether `array` is NumPy's, or only stands in for one of NumPy's."""
+    return isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__")
+
+
+def namespace(array: Array) -> Any:
+    """The standard's functions for `array`."""
+    return np if on_host(array) else array_namespace(array)
+
+
+def move_to(near: Array, values: np.ndarray) -> Array:
+    """NumPy's `values`, where `near` lies."""
+    if on_host(near):
+        return values
+    # Not every library takes arrays that are read-only, or that run backwards.
+    return namespace(near).asarray(np.array(values), device=near.device)
+
+
+def zeros_at(near: Array, shape: tuple[int, ...]) -> Array:
+    """Zeros of the type of `near`. In NumPy they are in column-major order, as LAPACK wants."""
+    if on_host(near):
+        return np.zeros(shape, near.dtype, order="F")
+    return namespace(near).zeros(shape, dtype=near.dtype, device=near.device)
+
+
+def identity_at(near: Array, size: int) -> Array:
+    return namespace(near).eye(size, dtype=near.dtype, device=near.device)
+
+
+def is_complex(array: Array) -> bool:
+    if on_host(array):
+        return array.dtype.kind == "c"
+    return namespace(array).isdtype(array.dtype, "complex floating")
+
+
+def conj(array: Array) -> Array:
+    """The complex conjugate. A real array is not copied."""
+    return namespace(array).conj(array) if is_complex(array) else array
+
+
+def adjoint(matrix: Array) -> Array:
+    return conj(matrix).T
+
+
+def real(array: Array) -> Array:
+    return namespace(array).real(array) if is_complex(array) else array
+
+
+def row_slice(array: Array, rows: slice) -> Array:
+    return array[rows] if on_host(array) else array[rows, ...]
+
+
+def take_rows(array: Array, rows: np.ndarray) -> Array:
+    """The rows at these positions. NumPy keeps the order in memory, which is much faster."""
+    if not on_host(array):
+        return namespace(array).take(array, move_to(array, rows), axis=0)
+    if isinstance(array, np.ndarray) and array.ndim == 2 and array.strides[0] < array.strides[1]:
+        return array.T.take(rows, axis=1).T
+    return array.take(rows, axis=0)
+
+
+def take_columns(matrix: Array, columns: np.ndarray) -> Array:
+    return take_rows(matrix.T, columns).T
+
+
+def stacked_rows(blocks: list[Array]) -> Array:
+    """The rows of all blocks. A single block is not copied."""
+    return blocks[0] if len(blocks) == 1 else namespace(blocks[0]).concat(blocks)
+
+
+def side_by_side(blocks: list[Array]) -> Array:
+    return namespace(blocks[0]).concat(blocks, axis=1)
+
+
+# --------------------------------------------------------------------------------------------------
+# Dense linear algebra, and all that depends on the library that an array comes from.
+#
+# NumPy's and SciPy's wheels each bring a BLAS with its own threads, which spin after a call.
+# Alternating between the two makes them fight for the cores, so the hot paths keep to SciPy's.
+# Worker threads use NumPy's, which lets go of the interpreter while it works.
 
 # LAPACK counts in 32 bits. Divide and conquer needs a workspace of 2n² + 6n + 1 for a real matrix
 # of side n, and 2n² + 5n + 1 for a complex one. Both overflow from the next side on.
@@ -150,7 +224,7 @@ def pivoted_cholesky(matrix: Array, floor: float) -> tuple[Array, np.ndarray]:
     rank = rank if lower[0, 0].real ** 2 > floor else 0
     positions = np.arange(len(order))
     np.copyto(lower.T[:rank], 0, where=positions[:rank, None] > positions)
-    return beside(matrix, lower[:, :rank]), order - 1
+    return move_to(matrix, lower[:, :rank]), order - 1
 
 
 def divide_by_adjoint(rows: Array, lower: Array) -> Array:
@@ -180,15 +254,15 @@ def positive_solver(matrix: Array) -> Callable[[Array], Array]:
         factor = scipy.linalg.cho_factor(matrix, overwrite_a=True, check_finite=False)
         return partial(scipy.linalg.cho_solve, factor, check_finite=False)
     # Products with the inverse factor keep a GPU busier than triangular solves do.
-    half = divide_by_adjoint(identity_beside(matrix, matrix.shape[0]), cholesky(matrix))
+    half = divide_by_adjoint(identity_at(matrix, matrix.shape[0]), cholesky(matrix))
     return lambda vector: half @ (vector @ half)
 
 
 def solve_shifted(matrix: Array, shift: float, sides: np.ndarray) -> np.ndarray:
     """(`matrix` + `shift`)⁻¹ `sides`, on the host, for a real positive semidefinite matrix."""
     if not on_host(matrix):
-        shifted = matrix + shift * identity_beside(matrix, matrix.shape[0])
-        return to_host(namespace(matrix).linalg.solve(shifted, beside(matrix, sides)))
+        shifted = matrix + shift * identity_at(matrix, matrix.shape[0])
+        return to_host(namespace(matrix).linalg.solve(shifted, move_to(matrix, sides)))
     shifted = np.array(matrix.T if matrix.flags.c_contiguous else matrix, order="F")
     shifted.T.flat[:: len(matrix) + 1] += shift
     _, solved, failed = lapack.dposv(shifted, sides, lower=1, overwrite_a=1)
@@ -253,7 +327,7 @@ def distinct_rows(rows: Array) -> tuple[Array, np.ndarray]:
     as_bytes = here.reshape(len(here), -1).view(np.dtype((np.void, here[0].nbytes)))
     _, first, inverse = np.unique(as_bytes.ravel(), return_index=True, return_inverse=True)
     # Indexing keeps the type of rows that are circuits.
-    return rows[first] if isinstance(rows, np.ndarray) else beside(rows, here[first]), inverse
+    return rows[first] if isinstance(rows, np.ndarray) else move_to(rows, here[first]), inverse
 
 
 def lower_outer_sum(rows: Array) -> Array:

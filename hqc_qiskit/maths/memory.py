@@ -10,10 +10,11 @@ from pathlib import Path
 
 import psutil
 
-from .arrays import Array, on_host
+from .linalg import Array, on_host
 
 LIMIT_VARIABLE = "HQC_QISKIT_MEMORY_GB"
-BLOCK_NUMBERS = 2**20
+# Rows stream in blocks of so many numbers, or in smaller ones that stay in the processor's cache.
+BLOCK_NUMBERS, CACHED_NUMBERS = 2**20, 2**15
 # A GPU needs large calls to be busy. A few blocks at once stay far below its memory.
 _DEVICE_BLOCK_NUMBERS, _DEVICE_BLOCKS_IN_LIMIT = 2**26, 16
 # Unlike the host, a GPU runs little else.

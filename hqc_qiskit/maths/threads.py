@@ -1,14 +1,21 @@
-"""Blocks of rows on several threads. NumPy's work on single entries would use only one."""
+"""Work on several threads or processes."""
 
 import math
+import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import psutil
 from threadpoolctl import ThreadpoolController
+
+# --------------------------------------------------------------------------------------------------
+# Blocks of rows on several threads. NumPy's work on single entries would use only one.
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -72,3 +79,27 @@ def in_threads(
             return collect(_in_order(pool, work, blocks, count + count // 2))
     finally:
         _SETTING.release()
+
+
+# --------------------------------------------------------------------------------------------------
+# Making joblib's worker processes end with the process that started them.
+
+_POLL_SECONDS = 0.5
+
+
+def ending_with_this_process() -> dict[str, Any]:
+    """Options for joblib's `Parallel`, without which its workers outlive a `kill -9`."""
+    return {"initializer": _start_watching, "initargs": (os.getpid(),)}
+
+
+def _start_watching(pid: int) -> None:
+    threading.Thread(target=_exit_after, args=(pid,), daemon=True).start()
+
+
+def _exit_after(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        owner = psutil.Process(pid)
+        # A killed process stays listed, as a zombie, until its own parent asks after it.
+        while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_POLL_SECONDS)
+    os._exit(1)

@@ -7,7 +7,7 @@ from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
-from ..maths.workers import ending_with_this_process
+from ..maths.threads import ending_with_this_process
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

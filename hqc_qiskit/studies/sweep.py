@@ -17,11 +17,10 @@ from ..estimators.exact import HelstromClassifier
 from ..estimators.simulated import AerHelstromClassifier
 from ..estimators.validation import COUNT, check_parameter, distinct_values, draw_seed
 from ..maths.memory import row_blocks
-from ..maths.statistics.shots import expected_accuracy, flip_probability, shots_needed
+from ..maths.shots import expected_accuracy, flip_probability, shots_needed
 from ..progress import counted, shown, step
-from .contrast import LEAST_CONTRAST, contrast
 from .parallel import run_tasks
-from .twins import accuracy, class_indices, exact_twin, split_pipeline
+from .twins import LEAST_CONTRAST, accuracy, class_indices, contrast, exact_twin, split_pipeline
 
 Classifier = HelstromClassifier | AerHelstromClassifier
 

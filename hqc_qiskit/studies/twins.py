@@ -1,4 +1,4 @@
-"""The exact counterpart of a simulated classifier, and scores of labels against the truth."""
+"""The exact twin of a simulated classifier, and figures that compare answers."""
 
 from typing import Any
 
@@ -8,9 +8,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ..estimators.exact import HelstromClassifier
-from ..estimators.placement import for_host
 from ..estimators.simulated import AerHelstromClassifier
-from ..maths.statistics.shots import score_weights
+from ..estimators.validation import for_host
+from ..maths.shots import score_weights
+
+# --------------------------------------------------------------------------------------------------
+# The exact counterpart of a simulated classifier, and scores of labels against the truth.
 
 
 def exact_twin(estimator: Any) -> HelstromClassifier:
@@ -66,3 +69,19 @@ def split_by_class(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     for label, size in zip(labels, sizes, strict=True):
         held[rng.choice(np.flatnonzero(y == label), max(1, round(size / 5)), replace=False)] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+# --------------------------------------------------------------------------------------------------
+# How much of a classifier's signal a device keeps.
+
+# A device that keeps less of the contrast needs 400 times the shots for the same labels.
+LEAST_CONTRAST = 0.05
+# Leads this small are rounding error.
+_NO_LEADS = 1e-20
+
+
+def contrast(proba: np.ndarray, before: np.ndarray) -> float | None:
+    """The slope of the leads over an even guess, against those without noise, if there were any."""
+    decision_values, were = proba - 1 / proba.shape[1], before - 1 / proba.shape[1]
+    scale = np.square(were).sum()
+    return float((decision_values * were).sum() / scale) if scale > _NO_LEADS else None

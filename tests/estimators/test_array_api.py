@@ -20,8 +20,7 @@ from hqc_qiskit import (
     save_model,
     shot_sweep,
 )
-from hqc_qiskit.maths import linalg, memory
-from hqc_qiskit.maths.bases import pivoting
+from hqc_qiskit.maths import linalg, memory, solvers
 from hqc_qiskit.maths.linalg import to_host
 from tests.oracle import blobs
 
@@ -98,7 +97,7 @@ def test_every_solver_and_measurement(send, n_rows, measurement, n_classes, solv
 )
 def test_larger_forms_and_scalings_in_several_blocks(send, shape, params, monkeypatch, tmp_path):
     monkeypatch.setattr(memory, "_DEVICE_BLOCK_NUMBERS", 2**13)
-    monkeypatch.setattr(pivoting, "_EXACT_BLOCK", 64)
+    monkeypatch.setattr(solvers, "_EXACT_BLOCK", 64)
     X, y, rows = blobs(*shape)
     rows[0] *= 1e200
     model, expected = assert_same_fit(send, HelstromClassifier(**params), X, y, rows)
@@ -127,7 +126,7 @@ def test_no_large_matrix_comes_to_the_host(send, n_classes, monkeypatch):
             sizes.append(np.prod(array.shape))
         return to_host(array)
 
-    for name in ("bases.pivoting", "centroids.ensemble", "centroids.solvers", "linalg"):
+    for name in ("centroids", "solvers", "linalg"):
         monkeypatch.setattr(importlib.import_module(f"hqc_qiskit.maths.{name}"), "to_host", spy)
     X, y, rows = blobs(400, 10, n_classes)
     for n_copies in (2, 8):

@@ -16,11 +16,11 @@ from qiskit_ibm_runtime.utils import validate_rzz_pubs
 from sklearn.datasets import make_moons
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits import factors
-from hqc_qiskit.circuits.preparation.feature_map import FeatureMap
+from hqc_qiskit.circuits import aer
+from hqc_qiskit.circuits.preparation.users import FeatureMap
 from hqc_qiskit.circuits.registers import Registers
-from hqc_qiskit.circuits.runners import sampler_options
-from hqc_qiskit.circuits.training import refit
+from hqc_qiskit.circuits.runners import jobs
+from hqc_qiskit.circuits.training import measurement
 from hqc_qiskit.circuits.training.forecast import Forecast
 from tests.estimators.mock_sampler import MockSampler
 from tests.estimators.test_shot_noise import assert_binomial
@@ -128,17 +128,17 @@ def test_success_that_cannot_be_simulated_is_unknown_and_does_not_stop_saving(
 
     sampler = MockSampler(backend=MANILA)
     model = fitted(sampler)
-    monkeypatch.setattr(factors, "require_memory", refuse)
+    monkeypatch.setattr(aer, "require_memory", refuse)
     with pytest.warns(UserWarning, match="not known. Too wide"):
         hq.save_model(model, tmp_path / "model.hqc")
     assert np.isnan(hq.load_model(tmp_path / "model.hqc", device=sampler).success_probability_)
 
 
 def test_the_refitted_votes_depend_on_no_guess_about_time(monkeypatch):
-    monkeypatch.setattr(refit, "_FEWEST_SIMULATED_ROWS", 4)
+    monkeypatch.setattr(measurement, "_FEWEST_SIMULATED_ROWS", 4)
     tables = []
     for seconds in (1e-12, 1.0):
-        monkeypatch.setattr(factors, "_SECONDS_PER_AMPLITUDE", seconds)
+        monkeypatch.setattr(aer, "_SECONDS_PER_AMPLITUDE", seconds)
         model = fitted(NOISE, measurement="margin", max_gates=1)
         tables.append(model.compile_measurement().class_weights)
     assert_array_equal(*tables)
@@ -185,7 +185,7 @@ def test_costs_and_limits_count_the_shots_that_twirling_adds(monkeypatch):
     model = fitted(twirling(MANILA), shots=16)
     plain = fitted(MockSampler(backend=MANILA), shots=64)
     assert model.resources().seconds_per_row == plain.resources().seconds_per_row
-    monkeypatch.setattr(sampler_options, "MOST_EXECUTIONS", 640)
+    monkeypatch.setattr(jobs, "MOST_EXECUTIONS", 640)
     with pytest.raises(ValueError, match="at most 10 rows"):
         model.pub(X)
 

@@ -9,12 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from hqc_qiskit import HelstromClassifier, load_model, save_model
-from hqc_qiskit.maths.bases import pivoting
-from hqc_qiskit.maths.centroids.solvers import Solver
+from hqc_qiskit.maths import solvers
 from hqc_qiskit.maths.measurements import pretty_good
-from hqc_qiskit.maths.measurements.measurement import Goal
-from hqc_qiskit.maths.measurements.whitened import WhitenedCoordinates, WhitenedOverlaps
-from hqc_qiskit.maths.states.states import PureStates
+from hqc_qiskit.maths.measurements.measurement import Goal, WhitenedCoordinates, WhitenedOverlaps
+from hqc_qiskit.maths.solvers import Solver
+from hqc_qiskit.maths.states import PureStates
 from hqc_qiskit.maths.threads import in_threads
 from tests.oracle import blobs
 
@@ -77,7 +76,7 @@ def test_every_form_takes_complex_states(form):
     assert type(measurement.outcomes) is kind
     expected, success = by_gram_matrix(train, y, test, n, priors)
     for each in (measurement, measurement.for_rows(10**6)):
-        assert_allclose(each.leads(PureStates(test)) + 1 / 3, expected, atol=1e-10)
+        assert_allclose(each.decision_values(PureStates(test)) + 1 / 3, expected, atol=1e-10)
     assert_allclose(measurement.vectors, measurement.outcomes.product, atol=1e-9)
     assert result.success == pytest.approx(success, abs=1e-10)
 
@@ -87,9 +86,9 @@ def test_states_in_their_given_order_match_pivoted_ones(measurement, monkeypatch
     X, y, rows = blobs(300, 10)
     model = HelstromClassifier(4, measurement=measurement)
     with monkeypatch.context() as patch:
-        patch.setattr(pivoting, "pivoted_cholesky", None)
+        patch.setattr(solvers, "pivoted_cholesky", None)
         proba, bound = model.fit(X, y).predict_proba(rows), model.helstrom_bound_
-    monkeypatch.setattr(pivoting, "_FEWEST_UNPIVOTED", 1000)
+    monkeypatch.setattr(solvers, "_FEWEST_UNPIVOTED", 1000)
     assert_allclose(model.fit(X, y).predict_proba(rows), proba, atol=1e-10)
     assert model.helstrom_bound_ == pytest.approx(bound, abs=1e-12)
 

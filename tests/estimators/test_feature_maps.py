@@ -16,8 +16,7 @@ from qiskit.quantum_info import Statevector
 from sklearn.base import clone
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.preparation.formulas import evaluate, from_infix
-from hqc_qiskit.circuits.preparation.gate_list import STANDARD_GATES
+from hqc_qiskit.circuits.preparation.gate_list import STANDARD_GATES, evaluate, from_infix
 from tests.quantum_oracle import QuantumOracle, matrices
 
 
@@ -55,8 +54,8 @@ def test_both_paths_match_qiskits_states(name):
     exact = hq.HelstromClassifier(2, encoding=MAPS[name]).fit(X, y)
     assert_allclose(matrices(exact.encode(rows)), matrices(states[30:]), atol=1e-12)
     assert_allclose(exact.predict_proba(rows), expected, atol=1e-9)
-    silent = hq.Device(hq.fake_backend("lima"), noisy_stages=[])
-    for options in [{}, {"execution": "joint"}, {"device": silent, "synthesis": "short"}]:
+    noiseless = hq.Device(hq.fake_backend("lima"), noisy_stages=[])
+    for options in [{}, {"execution": "joint"}, {"device": noiseless, "synthesis": "short"}]:
         model = hq.AerHelstromClassifier(2, encoding=MAPS[name], shots=None, **options).fit(X, y)
         assert_allclose(model.predict_proba(rows), expected, atol=1e-8)
 

@@ -8,9 +8,9 @@ from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime import Sampler
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.runners import sampler_options
+from hqc_qiskit.circuits.runners import jobs
 from hqc_qiskit.circuits.synthesis import short
-from hqc_qiskit.maths.statistics import sequential
+from hqc_qiskit.maths import stopping
 from tests.estimators.mock_sampler import MockSampler
 from tests.estimators.test_shot_noise import assert_binomial
 from tests.oracle import blobs
@@ -30,7 +30,7 @@ def timeout():
 
 @pytest.fixture
 def ten_rows_a_job(monkeypatch):
-    monkeypatch.setattr(sampler_options, "MOST_EXECUTIONS", 1280)
+    monkeypatch.setattr(jobs, "MOST_EXECUTIONS", 1280)
 
 
 def test_surplus_shots_are_used():
@@ -59,10 +59,10 @@ def test_early_stopping_pays_for_no_look_that_a_surplus_has_passed():
 
 def test_the_stopping_rule_keeps_its_risk_when_shots_are_rounded_up():
     rng, n_rows = np.random.default_rng(0), 60_000
-    counts = sequential.sample_until_settled(
+    counts = stopping.sample_until_settled(
         lambda rows, shots, _: rng.multinomial(-(-shots // 64) * 64, [0.5, 0.5], size=len(rows)),
         n_rows,
-        sequential.plan_looks(1024),
+        stopping.plan_looks(1024),
         0.99,
     )
     assert ((counts.sum(axis=1) < 1024) & (counts.argmax(axis=1) == 1)).mean() < 0.01
@@ -82,7 +82,7 @@ def test_the_shots_of_ibms_twirling_are_foreseen_and_used(twirling, shots):
     options = {"twirling": {"enable_measure": True} | twirling}
     sampler = Sampler(GenericBackendV2(2, seed=0), options=options)
     [returned] = estimator(sampler, shots=shots).fit(X, Y).sample(X[:1]).shots
-    assert returned == sampler_options.rounded_shots(sampler, shots) > shots
+    assert returned == jobs.rounded_shots(sampler, shots) > shots
 
 
 def test_a_shortfall_is_used_with_a_warning():
@@ -122,8 +122,8 @@ def test_a_seeded_simulator_does_not_repeat_its_shots_past_the_limit():
 def test_a_seed_in_the_options_does_not_make_a_real_backend_a_simulator():
     options = SimpleNamespace(simulator=SimpleNamespace(seed_simulator=1))
     local, remote = SimpleNamespace(), SimpleNamespace(service=object())
-    assert sampler_options.is_seeded(SimpleNamespace(options=options, backend=local))
-    assert not sampler_options.is_seeded(SimpleNamespace(options=options, backend=remote))
+    assert jobs.is_seeded(SimpleNamespace(options=options, backend=local))
+    assert not jobs.is_seeded(SimpleNamespace(options=options, backend=remote))
 
 
 def fit_and_predict(sampler, **params):

@@ -150,8 +150,8 @@ def test_registers_that_routing_couples_run_jointly():
     assert fitted(interleaved).execution_ == "joint"
     with pytest.raises(ValueError, match="couples the registers"):
         fitted(interleaved, execution="factored")
-    silent = fitted(Device(line(4), qubits=[0, 2, 1, 3], noisy_stages=[]))
-    assert_allclose(silent.predict_proba(ROWS), fitted(None).predict_proba(ROWS), atol=1e-8)
+    noiseless = fitted(Device(line(4), qubits=[0, 2, 1, 3], noisy_stages=[]))
+    assert_allclose(noiseless.predict_proba(ROWS), fitted(None).predict_proba(ROWS), atol=1e-8)
 
 
 @pytest.mark.parametrize("gate", ["cx", "cz", "ecr", "iswap", "rzz"])

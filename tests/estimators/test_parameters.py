@@ -41,7 +41,7 @@ MODES = {
     "pretty good, gram": (Exact, 3, {"solver": "gram"}, 1e-9),
     "margin": (Exact, 2, {"measurement": "margin"}, None),
     "margin of three": (Exact, 3, {"measurement": "margin", "solver": "gram"}, None),
-    "ridge": (Exact, 3, {"measurement": "ridge"}, None),
+    "ridge": (Exact, 2, {"measurement": "ridge", "alpha": 0.03}, None),
     "Aer, ridge": (Aer, 2, {"measurement": "ridge"}, None),
     "nearest": (Nearest, 2, {"solver": "symmetric"}, 1e-9),
     "nearest, gram": (Nearest, 3, {"solver": "gram"}, 1e-9),

@@ -9,9 +9,9 @@ from qiskit_aer import AerSimulator, noise
 from sklearn.datasets import load_digits
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.factors import Factors
-from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
-from hqc_qiskit.maths.states.states import MixedStates
+from hqc_qiskit.circuits.aer import Factors
+from hqc_qiskit.maths.bases import SymmetricBasis
+from hqc_qiskit.maths.states import MixedStates
 from tests.oracle import blobs
 from tests.quantum_oracle import random_states
 

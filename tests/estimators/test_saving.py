@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits.synthesis import methods
-from hqc_qiskit.estimators.files import parts
+from hqc_qiskit.estimators.files import exact
 from tests.oracle import blobs
 
 FIXTURES = Path(__file__).parent / "format_1"
@@ -154,7 +154,7 @@ def test_generic_synthesis_of_format_1_compiles_as_such():
 
 
 def test_a_fault_in_the_code_is_not_called_damage(monkeypatch):
-    monkeypatch.setattr(parts, "GramBasis", lambda: None)
+    monkeypatch.setattr(exact, "GramBasis", lambda: None)
     with pytest.raises(TypeError):
         hq.load_model(FIXTURES / "gram.hqc")
 

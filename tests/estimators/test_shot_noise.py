@@ -9,7 +9,7 @@ from qiskit_aer.primitives import SamplerV2
 from scipy.stats import binom, chi2
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.statistics import sequential
+from hqc_qiskit.maths import stopping
 from tests.oracle import blobs
 
 X, Y, ROWS = blobs(60, 2)
@@ -99,14 +99,14 @@ def test_closed_forms_refuse_bad_input(call):
 
 @pytest.mark.parametrize("chances", [[0.5, 0.5], [0.34, 0.33, 0.33]])
 def test_the_stopping_rule_keeps_its_risk(chances):
-    rng, looks = np.random.default_rng(0), sequential.plan_looks(1024)
-    counts = sequential.sample_until_settled(
+    rng, looks = np.random.default_rng(0), stopping.plan_looks(1024)
+    counts = stopping.sample_until_settled(
         lambda rows, shots, _: rng.multinomial(shots, chances, size=len(rows)), 60_000, looks, 0.99
     )
     wrong = ((counts.sum(axis=1) < 1024) & (counts.argmax(axis=1) != 0)).mean()
     assert wrong < 0.01 + 3 * (0.01 / 60_000) ** 0.5
     if len(chances) == 2:
-        planned = sequential.wrong_stop_chance(looks, sequential.stopping_level(looks, 0.99, 2))
+        planned = stopping.wrong_stop_chance(looks, stopping.stopping_level(looks, 0.99, 2))
         assert 0.008 < planned <= 0.01
         assert wrong == pytest.approx(planned, abs=0.0015)
 
@@ -136,7 +136,7 @@ def test_intervals_divide_their_risk_among_the_looks():
     low, high = hq.Samples(np.array([[7, 13]]), np.arange(2), looks=5).interval()
     assert binom.sf(6, 20, low[0, 0]) == pytest.approx(0.005)
     assert binom.cdf(7, 20, high[0, 0]) == pytest.approx(0.005)
-    assert fitted(confidence=0.99).sample(X).looks == len(sequential.plan_looks(1024)) > 1
+    assert fitted(confidence=0.99).sample(X).looks == len(stopping.plan_looks(1024)) > 1
 
 
 def centroid_error(shots, truth, repeats=6, **params):

@@ -10,7 +10,7 @@ from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
 
 from hqc_qiskit import AerHelstromClassifier, HelstromClassifier, SimulationError
-from hqc_qiskit.circuits.runners import joint
+from hqc_qiskit.circuits.runners import simulated
 from hqc_qiskit.circuits.synthesis import methods
 from tests.oracle import CASES, Oracle, blobs
 
@@ -135,7 +135,7 @@ def test_memory_does_not_grow_with_rows(execution):
 
 
 def test_shots_split_over_jobs_add_up_and_are_independent(monkeypatch):
-    monkeypatch.setattr(joint, "_MOST_SHOTS", 10)
+    monkeypatch.setattr(simulated, "_MOST_SHOTS", 10)
     X, y, rows = blobs(40, 2)
     model = AerHelstromClassifier(execution="joint").fit(X, y)
     samples = model.sample(np.repeat(rows[:1], 400, axis=0), shots=55, random_state=0)

@@ -4,7 +4,7 @@ from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime import Sampler
 
 import hqc_qiskit as hq
-from hqc_qiskit.maths.statistics.allocation import spend_budget
+from hqc_qiskit.maths.stopping import spend_budget
 from tests.estimators.mock_sampler import MockSampler
 from tests.estimators.test_shot_noise import assert_binomial
 from tests.oracle import blobs
@@ -61,8 +61,8 @@ def test_a_sampler_is_paid_no_more_than_the_budget(batch):
     samples = fitted(device=sampler, confidence=0.99).sample(X, total_shots=9000, random_state=0)
     assert 8500 < samples.shots.sum() == sampler.bill <= 9000
     assert len(sampler.jobs) == samples.looks
-    leads = np.abs(fitted().vote_probabilities(X)[:, 1] - 0.5)
-    assert leads[samples.shots.argmax()] < np.median(leads)
+    decision_values = np.abs(fitted().vote_probabilities(X)[:, 1] - 0.5)
+    assert decision_values[samples.shots.argmax()] < np.median(decision_values)
 
 
 @pytest.mark.parametrize("params", [{"execution": "joint"}, {"device": SamplerV2(seed=1)}])

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hqc_qiskit.maths import inverse_root as roots
-from hqc_qiskit.maths import linalg
-from hqc_qiskit.maths.centroids.factors import factor_of
-from hqc_qiskit.maths.tridiagonal import poles, tridiagonal_inverse_root
+from hqc_qiskit.maths import inverse_root, linalg
+from hqc_qiskit.maths.centroids import factor_of
+from hqc_qiskit.maths.inverse_root import poles, tridiagonal_inverse_root
 
 
 def random_matrix(rng, shape, kind):
@@ -31,14 +30,16 @@ def test_the_root_of_a_tridiagonal_matrix_that_falls_apart(size):
 
 @pytest.mark.parametrize("kind", [float, complex])
 @pytest.mark.parametrize(
-    ("n_zeros", "middle"), [(0, roots.DenseRoot), (7, roots.SpectralRoot)], ids=["full", "cut"]
+    ("n_zeros", "middle"),
+    [(0, inverse_root.DenseRoot), (7, inverse_root.SpectralRoot)],
+    ids=["full", "cut"],
 )
 @pytest.mark.parametrize("size", [64, 150])
 def test_the_root_is_that_of_the_known_spectrum(size, n_zeros, middle, kind):
     rng = np.random.default_rng(size)
     vectors = np.linalg.qr(random_matrix(rng, (size, size), kind))[0][:, n_zeros:]
     values = np.geomspace(1e-6, 0.5, size - n_zeros)
-    root = roots.inverse_root(np.tril(vectors * values @ vectors.conj().T), 1e-14)
+    root = inverse_root.inverse_root(np.tril(vectors * values @ vectors.conj().T), 1e-14)
     assert isinstance(root.middle, middle)
     expected = vectors / np.sqrt(values) @ vectors.conj().T
     for rows in (random_matrix(rng, (9, size), complex), rng.normal(size=(1, size))):
@@ -60,9 +61,9 @@ def test_the_largest_side_is_the_last_whose_workspace_fits_32_bits():
 def test_the_drivers_for_larger_sides_agree(kind, monkeypatch):
     rows = random_matrix(np.random.default_rng(0), (20, 30), kind) / 30
     matrix = rows.T @ rows.conj()
-    expected = roots.inverse_root(matrix.copy(), 1e-14).times(rows)
+    expected = inverse_root.inverse_root(matrix.copy(), 1e-14).times(rows)
     monkeypatch.setattr(linalg, "LARGEST_EIGH", 10)
-    monkeypatch.setattr(roots, "LARGEST_EIGH", 10)
+    monkeypatch.setattr(inverse_root, "LARGEST_EIGH", 10)
     values, vectors = linalg.eigh(matrix)
     assert_allclose(vectors * values @ vectors.conj().T, matrix, atol=1e-13)
-    assert_allclose(roots.inverse_root(matrix, 1e-14).times(rows), expected, atol=1e-10)
+    assert_allclose(inverse_root.inverse_root(matrix, 1e-14).times(rows), expected, atol=1e-10)

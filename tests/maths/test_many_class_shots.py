@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multinomial
 
-from hqc_qiskit.maths.statistics.shots import expected_accuracy, flip_probability, shots_needed
+from hqc_qiskit.maths.shots import expected_accuracy, flip_probability, shots_needed
 
 THREE = [[1 / 3] * 3, [0.5, 0, 0.5], [0.001, 0.49, 0.509], [0.3, 0.36, 0.34], [0, 1, 0]]
 FOUR = [[0.25] * 4, [0.1, 0.4, 0.2, 0.3], [0.02, 0.01, 0.9, 0.07], [0, 0.5, 0.5, 0]]

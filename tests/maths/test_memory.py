@@ -43,12 +43,12 @@ def test_the_limit_is_half_of_a_containers_cap(tmp_path, monkeypatch, groups, fi
 def test_what_the_limit_allows_can_be_had_under_ulimit(kind):
     code = (
         "import mmap, resource; from hqc_qiskit.maths.memory import memory_limit\n"
-        f"resource.setrlimit(resource.{kind}, (10**9, 10**9))\n"
-        "held = [mmap.mmap(-1, 600 * 10**6, mmap.MAP_PRIVATE)]\n"
+        f"resource.setrlimit(resource.{kind}, (2 * 10**9, 2 * 10**9))\n"
+        "held = [mmap.mmap(-1, 10**9, mmap.MAP_PRIVATE)]\n"
         "print(limit := memory_limit()); mmap.mmap(-1, limit, mmap.MAP_PRIVATE)"
     )
     limit = int(subprocess.check_output([sys.executable, "-c", code]))
-    assert 100e6 < limit < 200e6
+    assert 100e6 < limit < 500e6
 
 
 def test_the_variable_sets_the_limit(monkeypatch):

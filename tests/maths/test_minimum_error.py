@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hqc_qiskit.maths.measurements import minimum_error as module
-from hqc_qiskit.maths.measurements.minimum_error import minimum_error
+from hqc_qiskit.maths.measurements import discrimination
+from hqc_qiskit.maths.measurements.discrimination import minimum_error
 
 
 def ensemble(seed, ranks, dimension, kind=complex, decay=1.0):
@@ -67,7 +67,7 @@ def test_random_ensembles_meet_the_conditions_for_an_optimum(seed):
 def test_the_gap_of_an_unfinished_search_covers_the_optimum(steps, monkeypatch):
     centroids = ensemble(1, [8, 8, 3], 8)
     best = minimum_error(centroids).success
-    monkeypatch.setattr(module, "_MOST_STEPS", steps)
+    monkeypatch.setattr(discrimination, "_MOST_STEPS", steps)
     result = minimum_error(centroids)
     assert_valid(result, centroids)
     assert result.success + 1e-6 < best < result.success + result.gap

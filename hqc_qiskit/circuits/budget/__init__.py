@@ -1,10 +1,8 @@
 """The best measurement that a given number of two-qubit gates can make on a device's edges."""
 
-from .centroids import fit_to_centroids
-from .many_classes import fit_keeping_leads
-from .outcomes import outcome_amplitudes, outcome_probabilities
-from .rows import fit_to_rows
-from .table import refit_table
+from .centroids import fit_keeping_leads, fit_to_centroids
+from .network import outcome_amplitudes, outcome_probabilities
+from .rows import fit_to_rows, refit_table
 
 __all__ = [
     "fit_keeping_leads",

@@ -5,13 +5,19 @@ two small matrices, on the high and the low qubits. States are kept with shape (
 so that both are plain matrix products and no matrix on all the qubits is ever built.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from qiskit import QuantumCircuit
+from scipy.optimize import OptimizeResult, minimize
 
-from ...maths.linalg import matmul
-from ..synthesis.ansatz import Layer
+from ...maths.linalg import matmul, real_if_close, squared_moduli
+from ...maths.memory import format_count, require_memory, row_blocks
+from ..synthesis.ansatz import Layer, disjoint_layers, fewest_gates, repeated, round_robin
+from ..synthesis.gates import CompiledMeasurement, Pair, evolve
+
+# --------------------------------------------------------------------------------------------------
+# The trainable circuit: its outputs for many inputs, and the gradient from one backward pass.
 
 Pullback = Callable[[np.ndarray], np.ndarray]
 
@@ -144,3 +150,98 @@ class Network:
             return np.stack([np.hstack(by_ry), matmul(by_phase, self._spins.T)])[self._free]
 
         return state.transpose(1, 0, 2).reshape(n_inputs, -1), pullback
+
+
+# --------------------------------------------------------------------------------------------------
+# Where the two-qubit gates go.
+
+Edges = Iterable[Sequence[int]] | None
+
+
+def sorted_edges(edges: Iterable[Sequence[int]], n_qubits: int) -> tuple[Pair, ...]:
+    """Each undirected edge once, with its lower qubit first."""
+    pairs = sorted({(int(min(edge)), int(max(edge))) for edge in edges})
+    for first, second in pairs:
+        if not 0 <= first < second < n_qubits:
+            raise ValueError(f"The edge {first, second} does not join two of {n_qubits} qubits.")
+    return tuple(pairs)
+
+
+def useful_gates(n_qubits: int, n_gates: int) -> int:
+    """The budget, cut to the gates whose angles are enough to choose any basis."""
+    if n_gates < 0:
+        raise ValueError(f"The number of gates must be 0 or more, not {n_gates}.")
+    return min(n_gates, fewest_gates(2**n_qubits * (2**n_qubits - 1) // 2, n_qubits))
+
+
+def gate_layers(n_qubits: int, n_gates: int, edges: Edges) -> list[Layer]:
+    """Layers of disjoint edges, which take turns until `n_gates` are spent."""
+    if edges is None:
+        return repeated(round_robin(n_qubits), n_gates)
+    return repeated(disjoint_layers(sorted_edges(edges, n_qubits)), n_gates)
+
+
+# --------------------------------------------------------------------------------------------------
+# What a compiled measurement does to states, found from its gates alone.
+
+
+def outcome_amplitudes(compiled: CompiledMeasurement, vectors: np.ndarray) -> np.ndarray:
+    """Each row's amplitude for each bit string, shape (rows, 2**num_qubits).
+
+    If the rows are a basis and A is the result, class c has the effect Ā diag(w_c) Aᵀ in it,
+    where w_c is that class's column of `class_weights`.
+    """
+    n_strings = 2**compiled.circuit.num_qubits
+    # The complex result, and the copy that drops a zero imaginary part.
+    require_memory(
+        24 * len(vectors) * n_strings,
+        f"Running {len(vectors):,} states through {compiled.circuit.num_qubits} qubits",
+        "Use fewer rows, copies or features.",
+    )
+    amplitudes = np.empty((len(vectors), n_strings), dtype=complex)
+    for rows in row_blocks(len(vectors), n_strings):
+        amplitudes[rows] = evolve(compiled.circuit, vectors[rows].T).T
+    return real_if_close(amplitudes)
+
+
+def outcome_probabilities(compiled: CompiledMeasurement, vectors: np.ndarray) -> np.ndarray:
+    """Each row's distribution over bit strings. Times `class_weights`, it is that over classes."""
+    return squared_moduli(outcome_amplitudes(compiled, vectors))
+
+
+# --------------------------------------------------------------------------------------------------
+# What the fits share: their checks and their optimiser.
+
+METHOD = "budget"
+# Arrays of the outputs' size that a step holds, besides one for each layer.
+_WORKING_ARRAYS = 8
+# L-BFGS keeps 25 vectors, and each string has a parameter in them for each class.
+_OPTIMISER_VECTORS = 40
+
+
+def checked_vectors(vectors: np.ndarray, n_qubits: int, n_gates: int, n_classes: int) -> np.ndarray:
+    """The rows in double precision, and real if they can be. Refuse a fit past the memory limit."""
+    n_vectors, size = vectors.shape
+    if size > 2**n_qubits:
+        raise ValueError(f"{n_qubits} qubits cannot hold {size} amplitudes.")
+    # At worst each gate has its own layer. Many vectors are followed through a basis per class.
+    per_layer = min(n_vectors, n_classes * size) + _WORKING_ARRAYS
+    n_arrays = (n_gates + 1) * per_layer + _WORKING_ARRAYS * n_vectors
+    require_memory(
+        (16 if np.iscomplexobj(vectors) else 8)
+        * (n_arrays + _OPTIMISER_VECTORS * n_classes)
+        * 2**n_qubits,
+        f"Fitting {format_count(n_gates)} gates on {n_qubits} qubits to {n_vectors:,} vectors",
+        "Use fewer gates, rows, copies or features.",
+    )
+    if not (np.isfinite(vectors).all() and vectors.any()):
+        raise ValueError("The states must be finite, and not all zero.")
+    return real_if_close(np.asarray(vectors, dtype=np.result_type(vectors, float)))
+
+
+def descend(
+    objective: Callable[..., tuple[float, np.ndarray]], start: np.ndarray, steps: int, *args: float
+) -> OptimizeResult:
+    """At most `steps` steps of L-BFGS on a function that returns its value and gradient."""
+    options = {"maxiter": steps, "ftol": 1e-11, "gtol": 1e-9}
+    return minimize(objective, start, args, jac=True, method="L-BFGS-B", options=options)

@@ -1,17 +1,76 @@
 """What a simulation runs on, and which of its stages are noisy."""
 
+import copy
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.passmanager import BasePassManager
 from qiskit.primitives import BaseSamplerV2, StatevectorSampler
-from qiskit.providers import BackendV2
+from qiskit.providers import BackendV2, Options
+from qiskit.transpiler import CouplingMap, Target, TranspilerError
+from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
+from qiskit_aer.primitives import SamplerV2
 
-from .snapshot import detached
+from ..steps import Placed
+
+# --------------------------------------------------------------------------------------------------
+# Copies of noise models and backends that later changes to the originals cannot reach.
+
+
+class BackendSnapshot(BackendV2):
+    """A backend's name, target, repetition delay and limit on shots, without its connection."""
+
+    def __init__(self, backend: BackendV2) -> None:
+        super().__init__(name=backend.name)
+        self._target = copy.deepcopy(backend.target)
+        self.default_rep_delay = getattr(backend, "default_rep_delay", None)
+        self.MAX_SHOTS = getattr(backend, "MAX_SHOTS", None)
+
+    @property
+    def target(self) -> Target:
+        return self._target
+
+    @property
+    def max_circuits(self) -> None:
+        return None
+
+    @classmethod
+    def _default_options(cls) -> Options:
+        return Options()
+
+    def run(self, run_input: Any, **options: Any) -> NoReturn:
+        raise NotImplementedError("A snapshot describes a backend, and runs no jobs.")
+
+
+def detached(value: Any) -> Any:
+    """A copy of all that can change in `value`.
+
+    A deep copy of a large device's noise model takes a second. Aer replaces an error and never
+    edits it, so the errors are shared here, and only what holds them is copied.
+    """
+    if isinstance(value, NoiseModel | AerSimulator):
+        twin = copy.copy(value)
+        vars(twin).update(detached(vars(value)))
+        return twin
+    if isinstance(value, BackendV2):
+        return value if isinstance(value, BackendSnapshot) else BackendSnapshot(value)
+    if isinstance(value, Options):
+        return Options(**detached(dict(value)))
+    if isinstance(value, dict):
+        return {key: detached(item) for key, item in value.items()}
+    if isinstance(value, list | set):
+        return copy.copy(value)
+    return copy.deepcopy(value) if isinstance(value, Target) else value
+
+
+# --------------------------------------------------------------------------------------------------
+# What a simulation runs on, and which of its stages are noisy.
 
 STAGES = ("training", "preparation", "measurement", "readout")
 
@@ -175,3 +234,155 @@ def fake_backend(name: str) -> BackendV2:
             f"There is no fake device {name!r}. Choose from {', '.join(sorted(known))}."
         )
     return known[key]()
+
+
+# --------------------------------------------------------------------------------------------------
+# Where a sampler or a simulator keeps its backend and its noise model.
+
+
+def backend_of(sampler: object) -> BackendV2 | None:
+    """A sampler's backend, if it shows one: some have an attribute, and some a method."""
+    if isinstance(sampler, SamplerV2):
+        # After `from_backend`, nothing public on Aer's sampler tells its gates or its noise.
+        return sampler._backend
+    backend = getattr(sampler, "backend", None)
+    return backend() if callable(backend) else backend
+
+
+def declared_model(source: NoiseModel | BackendV2 | None) -> NoiseModel | None:
+    """The noise model that `source` is, or that it has been configured with."""
+    if isinstance(source, AerSimulator):
+        return source.options.noise_model
+    return source if isinstance(source, NoiseModel) else None
+
+
+def comes_from_backend(model: NoiseModel | None) -> bool:
+    """Whether `NoiseModel.from_backend` made it, with the relaxation of waiting qubits."""
+    # Aer keeps that relaxation in a pass, of which no public attribute shows a trace.
+    return model is not None and bool(model._custom_noise_passes)
+
+
+def _model_of_jobs(sampler: object) -> NoiseModel | None:
+    """The noise model that a sampler sends with each job, in place of its backend's."""
+    options = getattr(sampler, "options", None)
+    found = [
+        (getattr(options, "run_options", None) or {}).get("noise_model"),
+        getattr(getattr(options, "simulator", None), "noise_model", None),
+    ]
+    return next((model for model in found if isinstance(model, NoiseModel)), None)
+
+
+def hardware_of(device: Device) -> NoiseModel | BackendV2 | None:
+    """What decides the gates and couplings. A sampler may not tell, or may take any gates."""
+    if not device.is_sampler:
+        return device.source
+    backend, model = backend_of(device.source), _model_of_jobs(device.source)
+    if not isinstance(backend, BackendV2):
+        return model
+    if not isinstance(backend, AerSimulator):
+        return backend if model is None else AerSimulator.from_backend(backend, noise_model=model)
+    if model is not None:
+        backend = detached(backend)
+        backend.set_options(noise_model=model)
+    is_plain = declared_model(backend) is None and not backend.configuration().coupling_map
+    return None if is_plain and isinstance(device.source, SamplerV2) else backend
+
+
+def repetition_delay(device: Device) -> float:
+    """The seconds between two shots: a sampler's option, the backend's default, or else 0."""
+    execution = getattr(getattr(device.source, "options", None), "execution", None)
+    backend = backend_of(device.source) if device.is_sampler else device.source
+    found = [getattr(execution, "rep_delay", None), getattr(backend, "default_rep_delay", None)]
+    return next((float(delay) for delay in found if isinstance(delay, int | float)), 0.0)
+
+
+# --------------------------------------------------------------------------------------------------
+# Which options of a configured `AerSimulator` apply to our jobs.
+
+# These choose where and how fast a job runs, and leave its result alone.
+_HONOURED = {
+    "device",
+    "max_memory_mb",
+    "max_parallel_threads",
+    "max_parallel_experiments",
+    "max_parallel_shots",
+    "statevector_parallel_threshold",
+    "fusion_max_qubit",
+    "fusion_threshold",
+    "cuStateVec_enable",
+    "batched_shots_gpu",
+    "batched_shots_gpu_max_qubits",
+    "num_threads_per_device",
+    "blocking_enable",
+    "blocking_qubits",
+    "chunk_swap_buffer_qubits",
+}
+# Each job sets these for itself.
+_OVERRULED = {
+    "shots": "the estimator's shots decide",
+    "seed_simulator": "the estimator's random_state decides",
+    "memory": "only counts are kept",
+    "fusion_enable": "each job decides",
+    "runtime_parameter_bind_enable": "it is always on",
+}
+# All of these sample the distribution that the density-matrix method gives.
+_EXACT_METHODS = ("automatic", "density_matrix", "statevector")
+
+
+def run_options(source: object) -> dict[str, Any]:
+    """The options to run with. One that we cannot honour is refused, or named in a warning."""
+    if not isinstance(source, AerSimulator):
+        return {}
+    plain = AerSimulator()
+    changed = {k: v for k, v in source.options.items() if v != plain.options.get(k)}
+    changed.pop("noise_model", None)
+    if (method := changed.pop("method", "automatic")) not in _EXACT_METHODS:
+        raise ValueError(
+            f"The AerSimulator has method={method!r}, and the classifier needs exact density "
+            f"matrices. Use one of {_EXACT_METHODS}, or pass a SamplerV2 made from it."
+        )
+    if refused := sorted(set(changed) - _HONOURED - set(_OVERRULED)):
+        raise ValueError(
+            f"The AerSimulator sets {', '.join(f'{k}={changed[k]!r}' for k in refused)}, which the "
+            "classifier's exact simulation cannot honour. Leave that out, or pass a SamplerV2."
+        )
+    if changed.get("device", "CPU") not in plain.available_devices():
+        raise ValueError(
+            f"The AerSimulator has device={changed['device']!r}, and this installation of Aer "
+            f"offers only {', '.join(plain.available_devices())}."
+        )
+    for name in sorted(changed.keys() & _OVERRULED):
+        warnings.warn(f"The AerSimulator's {name} has no effect: {_OVERRULED[name]}.", stacklevel=2)
+    return {name: value for name, value in changed.items() if name in _HONOURED}
+
+
+# --------------------------------------------------------------------------------------------------
+# What a user's pass manager couples, found by handing it a small circuit.
+
+
+def probe_coupling(
+    manager: BasePassManager, width: int, wanted: Collection[tuple[int, int]]
+) -> set[tuple[int, int]] | None:
+    """The pairs of logical qubits that `manager` couples when asked for the `wanted` ones.
+
+    A manager that is free to choose finds just those. One with a fixed layout routes, and so shows
+    the pairs that it has. None means that it couples all pairs, or that nothing was learned.
+    """
+    probe = QuantumCircuit(width)
+    for pair in sorted(wanted):
+        probe.cx(*pair)
+    try:
+        result = manager.run(probe)
+    except TranspilerError:
+        return None  # It may still take the whole circuit, which reports its own failure.
+    if result.layout is None:
+        return None
+    start = result.layout.initial_index_layout(filter_ancillas=True)
+    logical = {physical: position for position, physical in enumerate(start)}
+    pairs = [
+        sorted(logical[qubit] for qubit in step.qubits)
+        for step in Placed.of(result, width).steps()
+        if len(step.qubits) == 2 and set(step.qubits) <= set(logical)
+    ]
+    graph = CouplingMap(pairs)
+    return {(a, b) for a, b in pairs} if graph.size() == width and graph.is_connected() else None

@@ -10,13 +10,10 @@ from dataclasses import replace
 from qiskit.transpiler import Target
 from qiskit_aer.primitives import SamplerV2
 
-from .device import Device
-from .hardware import Hardware
-from .patch import Patch
+from .device import Device, backend_of
+from .hardware import Hardware, restrict
+from .layout import Patch, transpile_plainly
 from .placement import Placer
-from .sources import backend_of
-from .targets import restrict
-from .transpiling import transpile_plainly
 
 _BEAM_WIDTH = 300
 # A coupling carries several gates in each shot, and a qubit is read once.

@@ -1,19 +1,178 @@
 """One view of a noise model, a backend or a simulator: its gates, error rates and times."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from itertools import permutations
+from typing import Any
 
 import numpy as np
-from qiskit.providers import BackendV2
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, Instruction
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.providers import BackendV2, QubitProperties
+from qiskit.quantum_info import SuperOp
 from qiskit.transpiler import CouplingMap, InstructionProperties, Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
+from qiskit_aer.noise.device import basic_device_gate_errors
+from qiskit_aer.utils import insert_noise
 
-from .model_errors import ModelErrors, Place
-from .sources import comes_from_backend, declared_model
-from .targets import GATES, entangling, has_pairs, target_from_names, vendor_gates
+from ..steps import channel
+from .device import comes_from_backend, declared_model
+
+# --------------------------------------------------------------------------------------------------
+# The gates and couplings of a device, as a transpiler target.
+
+GATES = {n: op for n, op in get_standard_gate_name_mapping().items() if isinstance(op, Gate)}
+# With RZ, any one of these makes every one-qubit gate.
+TILTING = {"h", "r", "rx", "ry", "sx", "sxdg", "u", "u2", "u3"}
+
+
+def entangling(names: Collection[str]) -> set[str]:
+    """Those of the names that are two-qubit gates which can entangle."""
+    return {name for name in names if name in GATES and GATES[name].num_qubits == 2} - {"swap"}
+
+
+def vendor_gates(target: Target) -> set[str]:
+    """The gates of a target that turns its qubits with none of Qiskit's, as IonQ's native one."""
+    if TILTING.intersection(target.operation_names):
+        return set()
+    names = set(target.operation_names) - set(GATES)
+    return {name for name in names if isinstance(target.operation_from_name(name), Gate)}
+
+
+def tilting(target: Target) -> set[str]:
+    """The names of which a qubit needs one to leave |0⟩."""
+    return vendor_gates(target) or TILTING
+
+
+def bounded_gates(target: Target) -> set[str]:
+    """The gates that take only some angles, as IBM's fractional RZZ."""
+    return {name for name in target.operation_names if target.gate_has_angle_bounds(name)}
+
+
+def _noisy_basis(offered: Collection[str], noisy: Collection[str]) -> list[str]:
+    """The gates to decompose into. Where a noisy gate can do a job, no noiseless one may."""
+    one = {name for name in offered if name in GATES and GATES[name].num_qubits == 1}
+    if one & set(noisy) & TILTING:
+        one = one & set(noisy) | ({"rz"} if "rz" in one else one & {"p", "u1"})
+    return sorted(one | (entangling(noisy) or entangling(offered)))
+
+
+def has_pairs(target: Target) -> bool:
+    return any(len(qubits or ()) == 2 for qubits in target.qargs or ())
+
+
+def target_from_names(
+    offered: Collection[str], noisy: Collection[str], pairs: Sequence[Sequence[int]], width: int
+) -> Target:
+    """A target on the directed `pairs`, or without any, on `width` qubits that are all coupled."""
+    return Target.from_configuration(
+        [*_noisy_basis({*offered, *noisy}, noisy), "measure"],
+        num_qubits=None if pairs else width,
+        coupling_map=CouplingMap(list(pairs)) if pairs else None,
+    )
+
+
+def restrict(
+    target: Target,
+    qubits: Sequence[int],
+    without: Collection[tuple[str, tuple[int, ...] | None]] = (),
+) -> Target:
+    """The part of `target` on `qubits`, renumbered from 0 in that order, `without` some gates."""
+    local = {physical: position for position, physical in enumerate(qubits)}
+    properties = target.qubit_properties and [target.qubit_properties[q] for q in qubits]
+    patch = Target(num_qubits=len(qubits), dt=target.dt, qubit_properties=properties or None)
+    for name, places in target.items():
+        operation = target.operation_from_name(name)
+        if not (isinstance(operation, Gate) or name == "measure"):
+            continue
+        if None in places:
+            if operation.num_qubits <= len(qubits) and (name, None) not in without:
+                patch.add_instruction(operation, name=name)
+        elif inside := {
+            tuple(local[q] for q in place): details
+            for place, details in places.items()
+            if all(q in local for q in place) and (name, place) not in without
+        }:
+            patch.add_instruction(operation, inside, name=name)
+    return patch
+
+
+# --------------------------------------------------------------------------------------------------
+# A noise model's errors, listed once: where they act, and how large they are.
+
+Place = tuple[int, ...]
+
+_STANDARD = get_standard_gate_name_mapping()
+_RESET = [np.array([[1, 0], [0, 0]]), np.array([[0, 1], [0, 0]])]
+
+
+def _kraus_fidelity(operators: list[np.ndarray]) -> float:
+    return sum(abs(np.trace(k)) ** 2 for k in operators) / len(operators[0]) ** 2
+
+
+@cache
+def _named_fidelity(name: str, *params: Any) -> float:
+    if name == "pauli":
+        return float(set(params[0]) == {"I"})
+    if name == "reset":
+        return _kraus_fidelity(_RESET)
+    if name not in _STANDARD:
+        return 0.0  # An operation of the user's own making counts as a full error.
+    return _kraus_fidelity([_STANDARD[name].base_class(*params).to_matrix()])
+
+
+def _fidelity(instruction: dict[str, Any]) -> float:
+    """The process fidelity, Σ|tr K|² / d², of one instruction in an error."""
+    name, params = instruction["name"], instruction.get("params", ())
+    if name in ("kraus", "unitary"):
+        return _kraus_fidelity(params)
+    return _named_fidelity(name, *params)
+
+
+class ModelErrors:
+    """`gates[name][place]` and `readouts[place]`, where the place None stands for all others."""
+
+    def __init__(self, model: NoiseModel) -> None:
+        self.gates: dict[str, dict[Place | None, dict[str, Any]]] = defaultdict(dict)
+        self.readouts: dict[Place | None, np.ndarray] = {}
+        self._sizes: dict[str, float] = {}
+        for error in model.to_dict()["errors"]:
+            place = tuple(error["gate_qubits"][0]) if "gate_qubits" in error else None
+            if error["type"] == "roerror":
+                self.readouts[place] = np.array(error["probabilities"])
+            else:
+                self.gates[error["operations"][0]][place] = error
+
+    def confusion(self, qubit: int) -> np.ndarray:
+        """The chance of each reading (column) for each true bit (row)."""
+        return self.readouts.get((qubit,), self.readouts.get(None, np.eye(2)))
+
+    def find(self, name: str, place: Place) -> dict[str, Any] | None:
+        places = self.gates.get(name, {})
+        return places.get(place, places.get(None))
+
+    def error(self, name: str, place: Place) -> float:
+        """The error rate as a backend would state it: the average infidelity of a gate.
+
+        The fidelities of an error's parts are multiplied, which is right to first order, and a
+        hundred times faster than composing the channels of a whole device.
+        """
+        misread = 1 - self.confusion(place[0]).trace() / 2 if name == "measure" else 0.0
+        if (error := self.find(name, place)) is None:
+            return misread
+        if error["id"] not in self._sizes:
+            terms = zip(error["probabilities"], error["instructions"], strict=True)
+            self._sizes[error["id"]] = 1 - sum(p * math.prod(map(_fidelity, t)) for p, t in terms)
+        levels = 2 ** len(place)
+        return misread + self._sizes[error["id"]] * levels / (levels + 1)
+
+
+# --------------------------------------------------------------------------------------------------
+# One view of a noise model, a backend or a simulator: its gates, error rates and times.
 
 _MICROSECOND = 1e-6
 N_RATES = 6
@@ -159,3 +318,48 @@ class Hardware:
             row[1] = self.listed.confusion(qubit)[1, 0]
             row[4:] = _MICROSECOND / np.array(self.lifetimes(qubit))
         return np.array(list(rows.values()))
+
+
+# --------------------------------------------------------------------------------------------------
+# The channel of one gate or one wait. Aer takes long to build one, so fits share them.
+
+# A few megabytes, and all the gates of a large device.
+_MOST_CACHED = 1024
+
+
+@lru_cache(_MOST_CACHED)
+def stated_channel(
+    error: float, duration: float, lifetimes: tuple[tuple[float, float], ...]
+) -> Instruction | None:
+    """What `NoiseModel.from_backend` puts after a gate on qubits with these T1 and T2."""
+    width = len(lifetimes)
+    target = Target(qubit_properties=[QubitProperties(t1, t2) for t1, t2 in lifetimes])
+    stated = InstructionProperties(duration, error)
+    target.add_instruction(Gate("gate", width, []), {tuple(range(width)): stated})
+    errors = [found for *_, found in basic_device_gate_errors(target=target) if not found.ideal()]
+    return channel(SuperOp(errors[0].to_instruction()).data) if errors else None
+
+
+_by_id: dict[str, Instruction] = {}
+
+
+def model_channel(model: NoiseModel, error_id: str, name: str, place: Place) -> Instruction:
+    """The error that `model` attaches to `name` on `place`, which Aer knows by `error_id`."""
+    if (found := _by_id.get(error_id)) is None:
+        if len(_by_id) >= _MOST_CACHED:
+            _by_id.clear()
+        probe = QuantumCircuit(max(place) + 1)
+        probe.append(Instruction(name, len(place), 0, []), place)
+        error = insert_noise(probe, model).data[1].operation
+        found = _by_id[error_id] = channel(SuperOp(error).data)
+    return found
+
+
+def relaxation(seconds: float, t1: float, t2: float) -> Instruction | None:
+    """A wait: the population of |1⟩ falls as exp(−t/T1), and the coherence as exp(−t/T2)."""
+    excited, coherent = np.exp(-seconds / t1), np.exp(-seconds / t2)
+    if coherent == 1:
+        return None
+    matrix = np.diag([1, coherent, coherent, excited]).astype(complex)
+    matrix[0, 3] = 1 - excited
+    return channel(matrix)

@@ -1,17 +1,191 @@
-"""Which physical qubits to use: a line of good, long-lived qubits, wherever the device has one."""
+"""Which physical qubits to use, and a circuit in their gates."""
 
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-from qiskit.transpiler import Target
+from qiskit import QuantumCircuit
+from qiskit.circuit import Delay, Parameter, SessionEquivalenceLibrary
+from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Operator
+from qiskit.transpiler import Target, generate_preset_pass_manager
+from qiskit.transpiler.passes import (
+    BasisTranslator,
+    GateDirection,
+    Optimize1qGatesSimpleCommutation,
+)
 
-from .hardware import Hardware
-from .patch import working_gates
-from .targets import has_pairs, tilting
+from ..steps import Placed, Step
+from .hardware import (
+    GATES,
+    TILTING,
+    Hardware,
+    Place,
+    bounded_gates,
+    entangling,
+    has_pairs,
+    restrict,
+    tilting,
+    vendor_gates,
+)
+
+# --------------------------------------------------------------------------------------------------
+# A circuit in a target's gates, with its qubit i starting on the target's qubit i.
+
+# Saving pulses takes time quadratic in the gates, and no device keeps a signal through more.
+_MOST_CX_TO_TIDY = 300
+
+
+def transpile_for_device(circuit: QuantumCircuit, target: Target) -> Placed:
+    """Level 1, also for pairs with gates of different kinds, and with fewer pulses around CX."""
+    if not has_pairs(target):
+        return transpile_plainly(circuit, target)
+    if len(entangling(target.operation_names)) > 1:
+        # Where some pairs have CX and others ECR, Qiskit's own pipeline fails to turn gates round.
+        routed, final = transpile_plainly(circuit, _both_ways(target))
+        result = transpile_plainly(GateDirection(None, target)(routed), target).circuit
+    else:
+        result, final = transpile_plainly(circuit, target)
+    has_pulses = {"sx", "rz"} <= set(target.operation_names)
+    if has_pulses and 0 < result.count_ops().get("cx", 0) <= _MOST_CX_TO_TIDY:
+        # SX passes through a CX's target, and RZ through its control, to join the next rotation.
+        result = Optimize1qGatesSimpleCommutation(target=target, run_to_completion=True)(result)
+    return Placed(result, final)
+
+
+def translate(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """`circuit`, which is on physical qubits, with each gate that `target` lacks spelled out."""
+    return BasisTranslator(SessionEquivalenceLibrary, [], target)(circuit)
+
+
+def in_standard_gates(steps: list[Step], vendors: set[str]) -> list[Step]:
+    """`steps` for Aer, with the `vendors` gates replaced by their maker's own rules."""
+    translator, standard = BasisTranslator(SessionEquivalenceLibrary, list(GATES)), []
+    for operation, qubits in steps:
+        if operation.name not in vendors:
+            standard.append(Step(operation, qubits))
+        elif not operation.is_parameterized():
+            standard.append(Step(UnitaryGate(Operator(operation)), qubits))
+        else:
+            alone = QuantumCircuit(len(qubits))
+            alone.append(operation, alone.qubits)
+            for part, own in Placed(translator(alone), []).steps():
+                standard.append(Step(part, tuple(qubits[q] for q in own)))
+    return standard
+
+
+def _both_ways(target: Target) -> Target:
+    """`target` with each two-qubit gate in the other direction too."""
+    both = Target(num_qubits=target.num_qubits)
+    for name, places in target.items():
+        turned = {place[::-1]: details for place, details in places.items() if place}
+        both.add_instruction(target.operation_from_name(name), turned | dict(places), name=name)
+    return both
+
+
+def transpile_plainly(circuit: QuantumCircuit, target: Target) -> Placed:
+    """Level 1 with a fixed seed. Models in files of format 1 depend on its very gates."""
+    # Qiskit's translator knows no way into RY and RZ alone, so U stands in and is spelled out.
+    spell_out = TILTING.intersection(target.operation_names) == {"ry"}
+    if spell_out:
+        target = restrict(target, range(target.num_qubits))
+        target.add_instruction(GATES["u"])
+    if "delay" in circuit.count_ops():
+        target = restrict(target, range(target.num_qubits))
+        target.add_instruction(Delay(Parameter("t")))
+    # Higher levels approximate small rotations, and change the amount of noise.
+    result = generate_preset_pass_manager(
+        1, target=target, initial_layout=list(range(circuit.num_qubits)), seed_transpiler=0
+    ).run(circuit)
+    placed = Placed.of(result, circuit.num_qubits)
+    if not spell_out:
+        return placed
+    spelled = result.copy_empty_like()
+    for item in result.data:
+        if item.name == "u":
+            theta, phi, lam = item.params
+            spelled.rz(lam, item.qubits)
+            spelled.ry(theta, item.qubits)
+            spelled.rz(phi, item.qubits)
+        else:
+            spelled.append(item)
+    return Placed(spelled, placed.final)
+
+
+# --------------------------------------------------------------------------------------------------
+# The chosen qubits of a device, their working gates, and circuits placed on them.
+
+# Turning a gate round costs four one-qubit gates, so only a clearly worse direction is given up.
+_WORSE_FACTOR, _WORSE_MARGIN = 2, 0.01
+
+Gates = list[tuple[str, Place]]
+
+
+def _avoided(target: Target) -> set[str]:
+    """Two-qubit gates with bounds on their angles, which rows would break, if others serve."""
+    names = entangling(target.operation_names)
+    return names & bounded_gates(target) if names - bounded_gates(target) else set()
+
+
+def working_gates(
+    hardware: Hardware, target: Target
+) -> tuple[dict[int, set[str]], dict[Place, Gates]]:
+    """The operations of each qubit that can be turned and read, and the gates of their pairs."""
+    single: dict[int, set[str]] = defaultdict(set)
+    pairs: dict[Place, Gates] = defaultdict(list)
+    two_qubit = (entangling(target.operation_names) | vendor_gates(target)) - _avoided(target)
+    turning = tilting(target)
+    for name, place in hardware.places(target):
+        if len(place) == 1:
+            single[place[0]].add(name)
+        elif name in two_qubit:
+            pairs[tuple(sorted(place))].append((name, place))
+    single = {q: names for q, names in single.items() if "measure" in names and names & turning}
+    working = {}
+    for pair, gates in pairs.items():
+        if all(qubit in single for qubit in pair):
+            most = _WORSE_FACTOR * min(hardware.error(*gate) for gate in gates) + _WORSE_MARGIN
+            working[pair] = [gate for gate in gates if hardware.error(*gate) <= most]
+    return single, working
+
+
+class Patch(NamedTuple):
+    """A target on some `qubits`, renumbered from 0, of a device that has `size` qubits."""
+
+    target: Target
+    qubits: list[int]
+    size: int
+    transpile: Callable[[QuantumCircuit, Target], Placed] = transpile_for_device
+
+    def edges(self) -> set[tuple[int, int]] | None:
+        """The coupled pairs, or None if the target couples all."""
+        coupling = self.target.build_coupling_map()
+        return None if coupling is None else {(min(edge), max(edge)) for edge in coupling}
+
+    def place(self, circuit: QuantumCircuit) -> Placed:
+        """`circuit` in the device's gates, with its qubit i starting on the i-th of `qubits`."""
+        local = self.transpile(circuit, self.target)
+        placed = QuantumCircuit(self.size)
+        placed.add_register(*local.circuit.cregs)
+        placed.compose(local.circuit, self.qubits, inplace=True, copy=False)
+        return Placed(placed, [self.qubits[q] for q in local.final])
+
+
+def cut_patch(hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
+    """The patch on `qubits`, without broken directions and gates that would escape the noise."""
+    single, pairs = working_gates(hardware, target)
+    if faulty := [qubit for qubit in qubits if qubit not in single]:
+        raise ValueError(f"The qubits {faulty} are faulty: the device has no gates for them.")
+    listed = {(n, p) for n in entangling(target.operation_names) for p in target[n] if p}
+    without = [*listed.difference(*pairs.values()), *((name, None) for name in _avoided(target))]
+    return Patch(restrict(target, qubits, without), qubits, target.num_qubits)
+
+
+# --------------------------------------------------------------------------------------------------
+# Which physical qubits to use: a line of good, long-lived qubits, wherever the device has one.
 
 _BEAM_WIDTH = 300
 # Only the best few sets try to leave the line, which keeps the search linear in the width.

@@ -8,15 +8,16 @@ from qiskit.circuit import Instruction
 from qiskit_aer.noise import NoiseModel
 from qiskit_aer.noise.device import basic_device_readout_errors
 
-from ..steps import Step
-from ..steps import channel as channel
-from .channels import model_channel, relaxation, stated_channel
-from .hardware import Hardware
-from .model_errors import Place
-from .program import Program
-from .schedule import Wait
-from .sources import declared_model as declared_model
-from .targets import entangling, restrict
+from ..steps import Program, Step, Wait
+from .hardware import (
+    Hardware,
+    Place,
+    entangling,
+    model_channel,
+    relaxation,
+    restrict,
+    stated_channel,
+)
 
 
 def require_noisy_name(model: NoiseModel, name: str) -> None:

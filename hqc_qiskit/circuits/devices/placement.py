@@ -1,6 +1,7 @@
 """From a logical circuit to the gates and channels that a device would apply."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, pairwise
@@ -8,24 +9,74 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Delay
 from qiskit.transpiler import Target, TranspilerError
+from qiskit.utils import apply_prefix
 
-from ..steps import Step, measurement_start
-from .device import Device
-from .hardware import N_RATES, Hardware
-from .layout import choose_qubits
-from .managers import probe_coupling
+from ..steps import Placed, Program, Step, Wait, measurement_start
+from .device import Device, hardware_of, probe_coupling, repetition_delay, run_options
+from .hardware import (
+    N_RATES,
+    Hardware,
+    bounded_gates,
+    vendor_gates,
+)
+from .layout import (
+    Patch,
+    choose_qubits,
+    cut_patch,
+    in_standard_gates,
+    translate,
+)
 from .noise import noisy_program, require_noisy_name
-from .options import run_options
-from .patch import Patch, cut_patch
-from .program import Placed as Placed
-from .program import Program as Program
-from .schedule import Wait, schedule
-from .sources import backend_of as backend_of
-from .sources import hardware_of as hardware_of
-from .sources import repetition_delay
-from .targets import bounded_gates, vendor_gates
-from .transpiling import in_standard_gates, translate
+
+# --------------------------------------------------------------------------------------------------
+# When each gate runs if all run as late as possible, and how long qubits wait between them.
+
+# Sums of durations differ by rounding, and no device resolves a picosecond.
+_SHORTEST_WAIT = 1e-12
+
+
+def _seconds(step: Step, hardware: Hardware) -> float:
+    operation = step.operation
+    if not isinstance(operation, Delay):
+        return hardware.duration(operation.name, step.qubits)
+    if operation.unit == "dt":
+        return operation.duration * ((hardware.own_target and hardware.own_target.dt) or 0.0)
+    return apply_prefix(operation.duration, operation.unit)
+
+
+def schedule(
+    steps: Sequence[Step], hardware: Hardware, ends: Mapping[int, float]
+) -> tuple[list[Step | Wait], float]:
+    """The steps with the waits among them, and the time that they take.
+
+    `ends` has every qubit, and the time that it still needs after the steps, as for its readout.
+    A delay in the circuit becomes a wait too.
+    """
+    needed = defaultdict(float, ends)
+    backwards: list[Step | Wait] = []
+
+    def wait_until(moment: float, qubits: Sequence[int]) -> None:
+        for qubit in qubits:
+            if moment - needed[qubit] > _SHORTEST_WAIT:
+                backwards.append(Wait(qubit, moment - needed[qubit]))
+            needed[qubit] = moment
+
+    for step in reversed(steps):
+        end = max(needed[qubit] for qubit in step.qubits)
+        start = end + _seconds(step, hardware)
+        wait_until(start if step.operation.name == "delay" else end, step.qubits)
+        if step.operation.name not in ("barrier", "delay"):
+            backwards.append(step)
+            needed.update(dict.fromkeys(step.qubits, start))
+    total = max(needed.values(), default=0.0)
+    wait_until(total, list(ends))
+    return backwards[::-1], total
+
+
+# --------------------------------------------------------------------------------------------------
+# From a logical circuit to the gates and channels that a device would apply.
 
 
 class Placer:

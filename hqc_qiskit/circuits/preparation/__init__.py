@@ -4,7 +4,6 @@ Qiskit's `StatePreparation` is wrong for amplitudes that nearly vanish or nearly
 gates vary from row to row.
 """
 
-from .planning import plan_preparation
-from .tree import Preparation
+from .vectors import Preparation, plan_preparation
 
 __all__ = ["Preparation", "plan_preparation"]

@@ -38,7 +38,6 @@ from qiskit.utils import apply_prefix
 from scipy.linalg import cossin, hadamard, schur
 
 from ...maths.linalg import real_if_close
-from .formulas import Angle, angle_of, times, varies
 from .gate_list import (
     AMPLITUDES,
     DELAYS,
@@ -46,10 +45,13 @@ from .gate_list import (
     RAW_FEATURES,
     STANDARD_GATES,
     WITHOUT_EFFECT,
+    Angle,
     ListedGate,
+    angle_of,
+    times,
+    varies,
 )
-from .planning import plan_preparation
-from .tree import RY, RZ, Preparation
+from .vectors import RY, RZ, Preparation, plan_preparation
 
 Names = Mapping[Parameter, Angle]
 Qubits = tuple[int, ...]

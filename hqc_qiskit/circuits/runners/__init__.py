@@ -2,9 +2,8 @@
 
 from ..registers import Registers
 from .base import Draw, Runner
-from .gates import GateRunner
-from .matrix import MatrixRunner
 from .sampler import SamplerRunner
+from .simulated import GateRunner, MatrixRunner
 
 # The names are those in model files.
 RUNNERS: dict[str, type[Runner]] = {

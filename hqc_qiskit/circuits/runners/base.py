@@ -59,12 +59,14 @@ class Runner(ABC):
         return 0.0
 
     @abstractmethod
-    def leads(self, inputs: np.ndarray, execution: str) -> np.ndarray:
+    def decision_values(self, inputs: np.ndarray, execution: str) -> np.ndarray:
         """The chance that one shot votes for each class, less 1/classes."""
 
     def probabilities(self, inputs: np.ndarray, execution: str) -> np.ndarray:
         """The chance that one shot votes for each class, shape (rows, classes)."""
-        chances = np.maximum(self.leads(inputs, execution) + 1 / self.apparatus.n_classes, 0)
+        chances = np.maximum(
+            self.decision_values(inputs, execution) + 1 / self.apparatus.n_classes, 0
+        )
         return chances / chances.sum(axis=1, keepdims=True)
 
     @abstractmethod

@@ -1,18 +1,141 @@
 """Submitting a sampler's jobs together, waiting for them, and losing none that finishes."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import hashlib
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.primitives import BaseSamplerV2
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit.primitives import BaseSamplerV2, BitArray, PubResult
 
 from ...errors import SimulationError
+from ...maths.memory import require_memory, row_blocks
+from ...maths.votes import count_votes
 from ...progress import step
-from .readings import bit_strings, fingerprint
-from .shelf import kept, resumable
+from ..devices.device import Device, backend_of
+from ..devices.placement import Placer
+from ..steps import Placed
+
+# --------------------------------------------------------------------------------------------------
+# What a call on a sampler has paid for is kept for that sampler if the call fails.
+#
+# The next call takes from there whatever it would otherwise have to make, and a call that
+# succeeds puts nothing back, so no shot counts twice. They are kept for the sampler and not for
+# an estimator, because a retry often builds its estimator anew.
+
+T = TypeVar("T")
+KeptJobs = dict[Hashable, list[Any]]
+
+
+class _Attempt(NamedTuple):
+    kept_jobs: KeptJobs
+    taken: list[tuple[Hashable, Any]]
+
+
+_KEPT_JOBS: WeakKeyDictionary[BaseSamplerV2, KeptJobs] = WeakKeyDictionary()
+_ATTEMPT: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
+
+
+@contextmanager
+def resumable(device: object) -> Iterator[None]:
+    """One attempt, if `device` is a sampler. Within another attempt it is part of that one."""
+    sampler = device.source if isinstance(device, Device) else device
+    if not isinstance(sampler, BaseSamplerV2) or _ATTEMPT.get() is not None:
+        yield
+        return
+    attempt = _Attempt(_KEPT_JOBS.setdefault(sampler, {}), [])
+    token = _ATTEMPT.set(attempt)
+    try:
+        yield
+    except BaseException:
+        for key, item in reversed(attempt.taken):
+            attempt.kept_jobs.setdefault(key, []).append(item)
+        raise
+    finally:
+        _ATTEMPT.reset(token)
+
+
+def kept(key: Hashable, fresh: T) -> T:
+    """What a failed attempt had under `key`, or else `fresh`."""
+    if (attempt := _ATTEMPT.get()) is None:
+        return fresh
+    *others, item = attempt.kept_jobs.pop(key, [fresh])
+    if others:
+        attempt.kept_jobs[key] = others
+    attempt.taken.append((key, item))
+    return item
+
+
+# --------------------------------------------------------------------------------------------------
+# Circuits that end in a reading, what identifies them, and the bit strings that come back.
+
+
+def with_reading(placer: Placer, placed: Placed, n_read: int, register: str) -> QuantumCircuit:
+    """The very gates of `placed`, and then logical qubit i read into bit i of `register`.
+
+    A circuit without angles gets a rotation about Z, which changes no reading. Samplers cannot
+    sweep without one, and with gate twirling IBM's local mode then reads most shots as zeros.
+    """
+    circuit, bits = placed.circuit.copy(), ClassicalRegister(n_read, register)
+    if not circuit.parameters:
+        idle = QuantumCircuit(circuit.num_qubits)
+        idle.rz(Parameter("idle"), placed.final[0])
+        circuit.compose(placer.translated(idle), inplace=True)
+    circuit.add_register(bits)
+    circuit.measure(placed.final[:n_read], bits)
+    return circuit
+
+
+def sweep_values(angles: np.ndarray) -> np.ndarray:
+    """The rows' `angles` as a circuit from `with_reading` takes them."""
+    return angles if angles.shape[1] else np.zeros((len(angles), 1))
+
+
+def fingerprint(circuit: QuantumCircuit, *more: object) -> str:
+    """A hash of the gates and of plain values, which is the same in every process."""
+    gates = [
+        (op.name, qubits, [float(p) if isinstance(p, Real) else str(p) for p in op.params])
+        for op, qubits in Placed(circuit, []).steps()
+    ]
+    return hashlib.blake2b(repr((gates, more)).encode(), digest_size=12).hexdigest()
+
+
+def require_shots(n_rows: int, shots: int) -> None:
+    """Refuse more bit strings than the memory holds."""
+    require_memory(
+        32 * n_rows * shots,
+        f"Holding {shots:,} shots for each of {n_rows:,} rows",
+        "Predict fewer rows at a time, or use fewer shots.",
+    )
+
+
+def bit_strings(result: PubResult, register: str) -> np.ndarray:
+    """A result's readings of `register` as integers, shape (rows, shots)."""
+    bits = result.data[register]
+    if not isinstance(bits, BitArray) or not bits.num_shots:
+        raise ValueError("The result holds no bit strings. It needs meas_type='classified'.")
+    array = bits.array.reshape(-1, *bits.array.shape[-2:])
+    return array @ 256 ** np.arange(array.shape[-1])[::-1]
+
+
+def votes_of(outcomes: np.ndarray, votes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Counts per row and class, from each row's bit strings."""
+    counts = []
+    for rows in row_blocks(len(outcomes), len(votes)):
+        seen = [np.bincount(row, minlength=len(votes)) for row in outcomes[rows]]
+        counts.append(count_votes(np.array(seen), votes, rng))
+    return np.vstack(counts)
+
+
+# --------------------------------------------------------------------------------------------------
+# Submitting a sampler's jobs together, waiting for them, and losing none that finishes.
 
 REGISTER = "outcome"
 _RESUME = "Finished jobs are kept: repeat the call with the same sampler to run only the rest."
@@ -130,3 +253,119 @@ def run_jobs(
                 interrupt.add_note(f"These jobs were not cancelled: {', '.join(left)}. {_RESUME}")
             raise
     return [job.outcomes or [] for job in jobs]
+
+
+# --------------------------------------------------------------------------------------------------
+# What a sampler's options say about the shots that it will return, and what fits in a job.
+
+# IBM's limit on the rows times the shots of one job.
+MOST_EXECUTIONS = 10_000_000
+# IBM ends a job after three hours. A tenth is left for loading circuits and resetting qubits.
+MOST_SECONDS = 0.9 * 3 * 3600
+# By default IBM's twirling makes up to this many randomisations, each of at least so many shots.
+_RANDOMISATIONS, TWIRLED_SHOTS = 32, 64
+
+
+def is_seeded(sampler: Any) -> bool:
+    """Whether it is a simulator with a fixed seed, which gives every job the same randomness."""
+    options, backend = getattr(sampler, "options", None), backend_of(sampler)
+    # A backend behind IBM's service ignores a seed that is left over from local tests.
+    if getattr(backend, "service", None) is not None:
+        return False
+    holders = [options, getattr(options, "simulator", None), getattr(backend, "options", None)]
+    seeds = [
+        getattr(sampler, "seed", None),
+        (getattr(options, "run_options", None) or {}).get("seed_simulator"),
+        *(getattr(holder, "seed_simulator", None) for holder in holders),
+    ]
+    return any(isinstance(seed, int | np.integer) for seed in seeds)
+
+
+def rounded_shots(sampler: Any, shots: int) -> int:
+    """The shots that come back for `shots`, by the rule of IBM's `TwirlingOptions`."""
+    twirling = getattr(getattr(sampler, "options", None), "twirling", None)
+    if twirling is None or True not in (twirling.enable_gates, twirling.enable_measure):
+        return shots
+    count, each = twirling.num_randomizations, twirling.shots_per_randomization
+    if isinstance(count, int):
+        return count * (each if isinstance(each, int) else -(-shots // count))
+    if not isinstance(each, int):
+        each = max(TWIRLED_SHOTS, -(-shots // _RANDOMISATIONS))
+    return each * -(-shots // each)
+
+
+class JobLimits(NamedTuple):
+    """What one job may hold of a circuit on `source`, a sampler or a backend.
+
+    `seconds` is the time of one shot, or 0 if the device does not state it.
+    """
+
+    source: Any
+    seconds: float
+    most_shots: float
+
+    @classmethod
+    def of(cls, placer: Placer, placed: Placed) -> Self:
+        source = placer.device and placer.device.source
+        # AQT's backends state their limit on the shots of a circuit so.
+        most_shots = getattr(backend_of(source) or source, "MAX_SHOTS", None) or math.inf
+        return cls(source, placer.seconds_per_shot(placed) or 0.0, most_shots)
+
+    @property
+    def executions(self) -> int:
+        """The most rows times shots."""
+        return int(min(MOST_EXECUTIONS, MOST_SECONDS / self.seconds if self.seconds else math.inf))
+
+    def _require_allowed_time(self, n_rows: int, shots: int) -> None:
+        """A user's own limit is on cost, so smaller jobs must not get round it."""
+        options = getattr(self.source, "options", None)
+        seconds = n_rows * rounded_shots(self.source, shots) * self.seconds
+        for holder in (options, getattr(options, "environment", None)):
+            allowed = getattr(holder, "max_execution_time", None)
+            if isinstance(allowed, int | float) and seconds > allowed:
+                raise ValueError(
+                    f"A job of {n_rows:,} rows of {shots:,} shots takes about {seconds:,.0f} s, "
+                    f"and would be ended at the sampler's max_execution_time={allowed}. Raise "
+                    "that, or use fewer rows or shots."
+                )
+
+    def require(self, n_rows: int, shots: int) -> None:
+        """Refuse what is too much for one job."""
+        spent, most = rounded_shots(self.source, shots), self.executions
+        if spent > self.most_shots:
+            raise ValueError(
+                f"This backend takes at most {self.most_shots:,} shots a row. Use fewer shots, or "
+                "pass its sampler as the device, which splits them."
+            )
+        if n_rows * spent > most:
+            limit = f"{most:,} executions in a job"
+            if most < MOST_EXECUTIONS:
+                hours = n_rows * spent * self.seconds / 3600
+                limit = f"three hours for a job, or come close: they take {hours:.1f}"
+            rows = f"at most {most // spent:,} rows in each job, or " if spent <= most else ""
+            raise ValueError(
+                f"{n_rows:,} rows of {spent:,} shots pass IBM's limit of {limit}. "
+                f"Use {rows}fewer shots."
+            )
+        self._require_allowed_time(n_rows, shots)
+
+    def _room_for(self, shots: int) -> int:
+        """The rows that fit in one job, even if the sampler rounds their shots up unannounced."""
+        spent = rounded_shots(self.source, shots)
+        padded = max(spent, -(-shots // TWIRLED_SHOTS) * TWIRLED_SHOTS)
+        return self.executions // padded if spent <= self.most_shots else 0
+
+    def split(self, n_rows: int, shots: int) -> tuple[int, int]:
+        """The number of blocks of rows, and of times that each must run to get its shots."""
+        # A seeded simulator would give every part the same randomness, and it has no limit.
+        if is_seeded(self.source):
+            return 1, 1
+        if not self._room_for(1):
+            self.require(1, 1)
+            return n_rows, shots
+        repeats = math.ceil(shots / min(self.executions, self.most_shots))
+        while not (room := self._room_for(-(-shots // repeats))):
+            repeats += 1
+        n_blocks = -(-n_rows // room)
+        self._require_allowed_time(-(-n_rows // n_blocks), -(-shots // repeats))
+        return n_blocks, repeats

@@ -1,16 +1,118 @@
-"""Rows measured by a `SamplerV2`."""
+"""Rows measured by a `SamplerV2`: in jobs that we send, or in a PUB that users submit."""
 
+import warnings
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import PrimitiveResult, PubResult
 
 from ...maths.linalg import apply_per_axis
-from ...maths.statistics.readout import VoteTable, inverse_confusions, vote_table
+from ...maths.votes import (
+    VoteTable,
+    inverse_confusions,
+    measured_confusions,
+    require_readable,
+    vote_table,
+)
+from ..apparatus import Apparatus
+from ..devices.placement import Placer
+from ..steps import Placed
 from .base import Draw, Runner
-from .gates import GateRunner
-from .readings import votes_of
-from .sampler_jobs import SamplerCircuit
-from .sampler_options import is_seeded, rounded_shots
+from .jobs import (
+    REGISTER,
+    Check,
+    JobLimits,
+    Sweep,
+    bit_strings,
+    fingerprint,
+    is_seeded,
+    require_shots,
+    rounded_shots,
+    run_jobs,
+    sweep_values,
+    votes_of,
+    with_reading,
+)
+from .simulated import GateRunner
+
+# --------------------------------------------------------------------------------------------------
+# Circuits on a `SamplerV2`: the rows go as a parameter sweep, in as few jobs as are allowed.
+
+CALIBRATION_SHOTS = 8192
+
+
+class SamplerCircuit:
+    """A parameterised circuit as placed on a sampler, with its first `n_read` qubits read."""
+
+    def __init__(self, placer: Placer, placed: Placed, n_read: int) -> None:
+        assert placer.device is not None
+        self._placer, self._placed, self._n_read = placer, placed, n_read
+        self.sampler, self._mitigates = placer.device.source, placer.device.mitigate_readout
+        self._circuit = with_reading(placer, placed, n_read, REGISTER)
+
+    def split(self, angles: np.ndarray, shots: int) -> tuple[int, int]:
+        """The blocks and repeats of `JobLimits.split`, or else why these rows cannot be sent."""
+        require_shots(len(angles), rounded_shots(self.sampler, shots))
+        self._placer.require_valid_angles(self._circuit, sweep_values(angles))
+        return JobLimits.of(self._placer, self._placed).split(len(angles), shots)
+
+    def _run(
+        self,
+        blocks: Sequence[Sequence[Sweep]],
+        repeats: int,
+        shots: int,
+        check: Check | None = None,
+    ) -> np.ndarray:
+        """The bit strings of all rows, from `repeats` jobs for each block."""
+        requests = [block for block in blocks for _ in range(repeats)]
+        jobs = run_jobs(self.sampler, requests, -(-shots // repeats), check)
+        joined = [
+            np.hstack(parts)
+            for at in range(0, len(jobs), repeats)
+            for parts in zip(*jobs[at : at + repeats], strict=True)
+        ]
+        if (returned := min(block.shape[1] for block in joined)) < shots:
+            warnings.warn(
+                f"The sampler returned {returned:,} shots a row for {shots:,}.", stacklevel=3
+            )
+        return np.vstack([block[:, :returned] for block in joined])
+
+    def all_outcomes(self, angles: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        """The bit strings of each row as integers, in as many columns as the sampler returned."""
+        n_blocks, repeats = self.split(angles, shots)
+        # A seeded simulator gives each position the same stream in every job.
+        order = rng.permutation(len(angles))
+        blocks = np.array_split(sweep_values(angles)[order], n_blocks)
+        return self._run([[(self._circuit, b)] for b in blocks], repeats, shots)[np.argsort(order)]
+
+    def _all_in(self, bit: int) -> Sweep:
+        read = self._placed.final[: self._n_read]
+        circuit = QuantumCircuit(self._circuit.num_qubits)
+        if bit:
+            circuit.x(read)
+        placed = Placed(self._placer.translated(circuit), read)
+        return with_reading(self._placer, placed, len(read), REGISTER), np.zeros((1, 1))
+
+    def calibrate(self) -> list[np.ndarray] | None:
+        """Each read qubit's confusion matrix, from all 0 and all 1, if mitigation is wanted."""
+        if not self._mitigates:
+            return None
+        zeros, ones = self._all_in(0), self._all_in(1)
+
+        def check(sweep: Sweep, outcomes: np.ndarray) -> None:
+            require_readable(outcomes, int(sweep is ones), self._placed.final[: self._n_read])
+
+        n_blocks, repeats = JobLimits.of(self._placer, self._placed).split(2, CALIBRATION_SHOTS)
+        blocks = [[zeros, ones]] if n_blocks == 1 else [[zeros], [ones]]
+        both = self._run(blocks, repeats, CALIBRATION_SHOTS, check)
+        return measured_confusions(both, self._n_read)
+
+
+# --------------------------------------------------------------------------------------------------
+# Rows measured by a `SamplerV2`.
 
 
 class SamplerRunner(Runner):
@@ -56,7 +158,7 @@ class SamplerRunner(Runner):
         tensor = seen.T.reshape((2,) * len(inverses) + (-1,))
         return apply_per_axis(inverses, tensor).reshape(n_strings, -1).T
 
-    def leads(self, inputs: np.ndarray, execution: str) -> np.ndarray:
+    def decision_values(self, inputs: np.ndarray, execution: str) -> np.ndarray:
         raise ValueError(
             "A sampler gives counts only. For exact probabilities, pass its backend as the device."
         )
@@ -82,3 +184,69 @@ class SamplerRunner(Runner):
             return votes_of(stock[rows, spent : spent + shots], votes, rng)
 
         return draw
+
+
+# --------------------------------------------------------------------------------------------------
+# A model's rows as a PUB that users submit themselves, and its result as counts.
+
+
+class Pub(NamedTuple):
+    """What `SamplerV2.run` takes: a circuit, one row of values for each row of X, and the shots."""
+
+    circuit: QuantumCircuit
+    parameter_values: np.ndarray
+    shots: int
+
+
+def _register(apparatus: Apparatus, labels: np.ndarray) -> str:
+    """A name for the classical register that stands for all that gives its bits their meaning.
+
+    Every sampler must return that name, whereas metadata is optional. The placement is left out,
+    since it may change with the device's calibration before the result is read.
+    """
+    if (device := apparatus.registers.device) and device.mitigate_readout:
+        raise ValueError(
+            "Readout mitigation needs calibration circuits, and a PUB holds one circuit. Fit with "
+            "mitigate_readout=False, or pass the sampler as the device and call predict or sample."
+        )
+    compiled = apparatus.compiled
+    meaning = compiled.class_weights.astype("<f8").tobytes(), list(map(str, labels.tolist()))
+    return f"hqc_{fingerprint(compiled.circuit, *meaning)}"
+
+
+def make_pub(apparatus: Apparatus, labels: np.ndarray, inputs: np.ndarray, shots: int) -> Pub:
+    """The circuit that is simulated, with its reading, for these rows."""
+    placer, placed = apparatus.registers.placer, apparatus.placed
+    JobLimits.of(placer, placed).require(len(inputs), shots)
+    register, n_read = _register(apparatus, labels), apparatus.compiled.circuit.num_qubits
+    circuit = with_reading(placer, placed, n_read, register)
+    values = sweep_values(apparatus.registers.preparation.angles(inputs))
+    placer.require_valid_angles(circuit, values)
+    return Pub(circuit, values, shots)
+
+
+def _pub_results(result: Any) -> Iterable[PubResult]:
+    if isinstance(result, PubResult):
+        return [result]
+    if isinstance(result, PrimitiveResult | list | tuple) and len(result):
+        return [each for part in result for each in _pub_results(part)]
+    raise ValueError(
+        "read takes what a sampler's job.result() returns, one of its entries, or a list of "
+        f"these, not {result!r:.80}."
+    )
+
+
+def read_counts(apparatus: Apparatus, labels: np.ndarray, result: Any) -> np.ndarray:
+    """Counts per row and class. The same result always gives the same counts."""
+    register, counts = _register(apparatus, labels), []
+    for part in _pub_results(result):
+        if register not in part.data:
+            raise ValueError(
+                f"This is the result of another circuit or model: it holds {list(part.data)}, and "
+                f"this model's PUB is read into {register!r}. Use the model that made the PUB."
+            )
+        outcomes = bit_strings(part, register)
+        # Bit strings that classes share draw their votes, which must differ between results.
+        rng = np.random.default_rng([apparatus.seed, 4, *outcomes.sum(axis=1)[:64].tolist()])
+        counts.append(votes_of(outcomes, apparatus.compiled.class_weights, rng))
+    return np.vstack(counts)

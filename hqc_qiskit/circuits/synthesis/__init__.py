@@ -1,8 +1,7 @@
 """Measurements as circuits of plain gates, with a table from bit strings to classes."""
 
-from .compiled import CompiledMeasurement
-from .dilation import dilate
-from .generic import synthesize_generic
+from .gates import CompiledMeasurement
+from .generic import dilate, synthesize_generic
 from .methods import SYNTHESES, synthesis_for
 from .short import synthesize_short
 

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ...maths.bases.product import ProductBasis
-from ...maths.bases.symmetric import SymmetricBasis
+from ...maths.bases import ProductBasis, SymmetricBasis
 from ...maths.measurements.ridge import AnyMeasurement
-from ...maths.states.products import register_qubits
-from .compiled import CompiledMeasurement
-from .gates import Pair
+from ...maths.states import register_qubits
+from .gates import CompiledMeasurement, Pair
 from .generic import require_generic, synthesize_generic
 from .short import require_short, synthesize_short
 

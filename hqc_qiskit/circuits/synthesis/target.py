@@ -1,4 +1,4 @@
-"""What a circuit must do on the symmetric subspace, and how many conditions that is."""
+"""What a circuit must do on the symmetric subspace, and how many gates that takes."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,7 @@ import numpy as np
 
 from ...maths.linalg import matmul
 from ...maths.measurements.measurement import Measurement
-from .dilation import completed, polished
+from .generic import completed, polished
 
 
 @dataclass(frozen=True)

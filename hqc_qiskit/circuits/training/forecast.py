@@ -8,12 +8,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from ..apparatus import Apparatus
-from ..budget.layers import Edges, useful_gates
+from ..budget.network import Edges, useful_gates
+from ..devices.device import hardware_of
 from ..devices.hardware import Hardware
-from ..devices.program import Placed
-from ..devices.sources import hardware_of
 from ..registers import Registers
-from ..steps import measurement_start
+from ..steps import Placed, measurement_start
 from ..synthesis import CompiledMeasurement
 
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...atomic import atomic_path
-from ..quantum_rows import is_circuit
+from ..validation import is_circuit
 
 Entry = dict[str, Any]
 
@@ -42,8 +42,8 @@ def pack(value: Any, arrays: dict[int, np.ndarray]) -> Any:
     if isinstance(value, list | tuple | range):
         return {"tuple" if isinstance(value, tuple) else "list": [pack(v, arrays) for v in value]}
     if is_circuit(value):
-        from ...circuits.preparation.feature_map import FeatureMap
-        from .preparations import export_feature_map
+        from ...circuits.preparation.users import FeatureMap
+        from .simulated import export_feature_map
 
         return {"feature map": pack(export_feature_map(FeatureMap.of(value)), arrays)}
     if hasattr(value, "to_dict") and np.ndim(value) == 1:
@@ -70,7 +70,7 @@ def unpack(data: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         case [("objects", content)]:
             return np.array(unpack(content, arrays), dtype=object)
         case [("feature map", entry)]:
-            from .preparations import import_feature_map
+            from .simulated import import_feature_map
 
             return import_feature_map(unpack(entry, arrays)).circuit()
         case [("series", content)]:

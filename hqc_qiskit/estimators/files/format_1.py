@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...maths.states.products import register_qubits
+from ...maths.states import register_qubits
 from .archive import Fields
 
 # The parameters that format 1 left out where they were code or state.

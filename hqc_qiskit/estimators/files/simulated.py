@@ -11,16 +11,92 @@ from ...circuits.devices.device import Device, as_device
 from ...circuits.devices.format_1 import format_1_placer
 from ...circuits.devices.placement import Placer
 from ...circuits.gate_arrays import GateArrays, to_arrays, to_circuit
-from ...circuits.registers import Registers
+from ...circuits.preparation import Preparation
+from ...circuits.preparation.gate_list import (
+    AMPLITUDES,
+    GATE_NAMES,
+    GateList,
+    ListedGate,
+    from_infix,
+)
+from ...circuits.preparation.users import CircuitShape, FeatureMap
+from ...circuits.preparation.vectors import Purified
+from ...circuits.registers import AnyPreparation, Registers
 from ...circuits.runners import RUNNERS, MatrixRunner, runner_for
 from ...circuits.synthesis import CompiledMeasurement
-from ..running import SimulatedModel
-from ..simulated import AerHelstromClassifier
-from . import parts
-from .archive import Entry, Fields
-from .estimator import Layout
+from ..simulated import AerHelstromClassifier, SimulatedModel
+from . import exact
+from .archive import DamagedError, Entry, Fields
 from .exact import MEASURED
-from .preparations import export_preparation, import_preparation
+from .saving import Layout
+
+# --------------------------------------------------------------------------------------------------
+# Format 2: the fields of feature maps and of the other ways to prepare a register.
+
+
+def _export_gate_list(gates: GateList) -> Entry:
+    listed = [tuple(gate) for gate in gates.gates]
+    return {"n_qubits": gates.n_qubits, "gates": listed, "notation": "postfix"}
+
+
+def _in_postfix(gate: ListedGate) -> ListedGate:
+    angles = (from_infix(angle) if isinstance(angle, str) else angle for angle in gate.angles)
+    return gate._replace(angles=tuple(angles))
+
+
+def _import_gate_list(entry: Fields) -> GateList:
+    gates = tuple(ListedGate(*gate) for gate in entry["gates"])
+    if unknown := {gate.name for gate in gates}.difference(GATE_NAMES, [AMPLITUDES]):
+        raise DamagedError(f"it has the unknown gates {sorted(unknown)}")
+    if entry.get("notation") != "postfix":
+        gates = tuple(map(_in_postfix, gates))
+    return GateList(entry["n_qubits"], gates)
+
+
+def export_feature_map(feature_map: FeatureMap) -> Entry:
+    return _export_gate_list(feature_map.listed) | {"n_features": feature_map.n_features}
+
+
+def import_feature_map(entry: Fields) -> FeatureMap:
+    return FeatureMap(_import_gate_list(entry), entry["n_features"])
+
+
+def export_preparation(preparation: AnyPreparation) -> Entry:
+    match preparation:
+        case FeatureMap():
+            return {"kind": "feature map"} | export_feature_map(preparation)
+        case CircuitShape():
+            return {"kind": "circuits"} | _export_gate_list(preparation.gates)
+        case Purified():
+            return {
+                "kind": "purified",
+                "levels": preparation.levels,
+                "gates": preparation.tree.gates,
+            }
+    return {"kind": "tree", "levels": preparation.levels, "gates": preparation.gates}
+
+
+def _import_purified(entry: Fields) -> Purified:
+    levels = entry["levels"]
+    return Purified(levels, Preparation(Purified.tree_levels(levels), entry["gates"]))
+
+
+_IMPORTS = Fields(
+    {
+        "tree": lambda entry: Preparation(entry["levels"], entry["gates"]),
+        "purified": _import_purified,
+        "feature map": import_feature_map,
+        "circuits": lambda entry: CircuitShape(_import_gate_list(entry)),
+    }
+)
+
+
+def import_preparation(entry: Fields) -> AnyPreparation:
+    return _IMPORTS[entry["kind"]](entry)
+
+
+# --------------------------------------------------------------------------------------------------
+# Format 2: the simulated classifier. Of a device it holds a description, and what ran on it.
 
 _ATTRIBUTES = MEASURED | {
     "n_qubits": "n_qubits_",
@@ -102,12 +178,12 @@ def _export(estimator: AerHelstromClassifier) -> Entry:
         compiled = apparatus.compiled
         gates = gate_entry(to_arrays(compiled.circuit), compiled.class_weights, compiled.method)
         width = compiled.circuit.num_qubits
-    return parts.export_measuring(estimator._model) | {
+    return exact.export_measuring(estimator._model) | {
         "present": estimator._present,
         "preparation": export_preparation(registers.preparation),
         "n_copies": registers.n_copies,
         "device": _export_device(registers.placer, width + registers.n_unread),
-        "measurement": apparatus.measurement and parts.export_measurement(apparatus.measurement),
+        "measurement": apparatus.measurement and exact.export_measurement(apparatus.measurement),
         "synthesis": apparatus.synthesis,
         "gates": gates,
         "runner": next(name for name, kind in RUNNERS.items() if type(runner) is kind),
@@ -121,7 +197,7 @@ def _import(estimator: AerHelstromClassifier, entry: Fields, device: Any) -> Non
     placer = _import_placer(entry["device"], as_device(device), width)
     apparatus = Apparatus(
         Registers(preparation, entry["n_copies"], placer),
-        entry["measurement"] and parts.import_measurement(entry["measurement"]),
+        entry["measurement"] and exact.import_measurement(entry["measurement"]),
         entry["synthesis"],
         entry["seed"],
         entry["gates"] and _import_gates(entry["gates"]),
@@ -129,7 +205,7 @@ def _import(estimator: AerHelstromClassifier, entry: Fields, device: Any) -> Non
     apparatus.require_some_noise()
     had_gates = Fields(RUNNERS)[entry["runner"]] is not MatrixRunner
     runner = runner_for(apparatus.registers, gates_wanted=had_gates)(apparatus)
-    estimator._model = SimulatedModel(*parts.import_measuring(entry), runner)
+    estimator._model = SimulatedModel(*exact.import_measuring(entry), runner)
     estimator._present = entry["present"]
 
 

@@ -10,26 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from ...circuits.aer import require_qubits
 from ...circuits.devices.device import Device, Source, as_device
-from ...circuits.factors import require_qubits
-from ...circuits.preparation.feature_map import MappedEncoder
-from ...circuits.preparation.row_circuits import CircuitRows
+from ...circuits.preparation.users import CircuitRows, MappedEncoder
 from ...circuits.registers import Registers
-from ...circuits.training.budgeted import budget_qubits, train_gates
 from ...circuits.training.forecast import Forecast
-from ...circuits.training.refit import stand_in
-from ...maths.bases.product import ProductBasis
-from ...maths.bases.symmetric import symmetric_dimension
-from ...maths.centroids.ensemble import StateEnsemble
-from ...maths.states.encoding import Encoding
-from ...maths.states.products import register_qubits
-from ...maths.states.states import copies_of
+from ...circuits.training.measurement import budget_qubits, stand_in, train_gates
+from ...maths.bases import ProductBasis, symmetric_dimension
+from ...maths.centroids import StateEnsemble
+from ...maths.encoding import Encoding
+from ...maths.states import copies_of, register_qubits
 from ..exact import measure_rows
 from ..simulated import AerHelstromClassifier
-from .folds import Fold, Params, Pool
-from .scoring import Score, expected_accuracy
-from .search import Round, Search, beside_on
-from .trials import Answer, Candidate, exact_trial
+from .holdout import Answer, Candidate, Fold, Params, Pool, Score, exact_trial, expected_accuracy
+from .search import Round, Search, with_neighbours
 
 # What a candidate has unless it says otherwise. Noise erases the exact circuits of real data.
 START: Params = {"measurement": "margin", "margin": 0.1, "max_gates": 12}
@@ -103,7 +97,7 @@ class Trials:
             if n_gates is None:
                 [(values, scale)] = exact_trial([candidate], fold, present)
                 size = symmetric_dimension(encoder.levels, recipe.n_copies)
-                leads, n_gates = values * scale(), size**2 // _SQUARED_DIMENSIONS_PER_GATE
+                decision_values, n_gates = values * scale(), size**2 // _SQUARED_DIMENSIONS_PER_GATE
             else:
                 require_qubits(forecast.n_qubits, 2 * n_classes)
                 basis = ProductBasis.of_qubits(encoder.levels, recipe.n_copies)
@@ -112,8 +106,8 @@ class Trials:
                 ensemble = states.as_rows() if needs_rows else states.within(basis)
                 goal, edges = recipe.goal(data, present), forecast.edges
                 gates = train_gates(ensemble, goal, n_gates, edges, _SEED, _SCREENING_STEPS)
-                leads = measure_rows(gates.achieved(basis), encoder, fold.test.X)
-            yield Answer(leads * forecast.survival(n_gates))
+                decision_values = measure_rows(gates.achieved(basis), encoder, fold.test.X)
+            yield Answer(decision_values * forecast.survival(n_gates))
 
     def simulate(
         self, family: list[Candidate], fold: Fold, present: np.ndarray
@@ -131,8 +125,11 @@ def _neighbours(params: Params) -> list[Params]:
     """The candidates one step away in the budget, the margin or the length of the rows."""
     lengths = [params["rescale"] * factor for factor in (2, 0.5) if "rescale" in params]
     return [
-        *(params | {"max_gates": budget} for budget in beside_on(BUDGETS, params["max_gates"])),
-        *(params | {"margin": margin} for margin in beside_on(MARGINS, params["margin"])),
+        *(
+            params | {"max_gates": budget}
+            for budget in with_neighbours(BUDGETS, params["max_gates"])
+        ),
+        *(params | {"margin": margin} for margin in with_neighbours(MARGINS, params["margin"])),
         *(params | {"rescale": rescale} for rescale in lengths),
     ]
 

@@ -10,25 +10,22 @@ from sklearn.base import ClassifierMixin
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags
 
-from ...maths.centroids.training_set import TrainingSet
+from ...maths.centroids import TrainingSet
 from ...progress import shown
-from ..base import MeasuringClassifier
-from ..placement import for_host
-from ..quantum_rows import PRECOMPUTED, is_precomputed
-from ..recipe import Priors
-from ..snapshot import Snapshotting
+from ..base import MeasuringClassifier, Priors, Snapshotting
 from ..validation import (
     COUNT,
+    PRECOMPUTED,
     Rule,
     check_parameter,
     check_parameters,
     check_training_set,
+    for_host,
+    is_precomputed,
     optional,
 )
-from .folds import Pool
-from .scoring import Scoring, UsersScore
+from .holdout import Pool, Scoring, UsersScore, left_out_trial
 from .search import Grid, Search
-from .trials import left_out_trial
 
 if TYPE_CHECKING:
     from ...circuits.devices.device import Device, Source

@@ -14,27 +14,33 @@ from scipy.stats import rankdata
 from sklearn.model_selection import LeaveOneOut, ParameterGrid, StratifiedKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
+from ...maths.encoding import Encoding
 from ...maths.linalg import distinct_rows
 from ...maths.measurements.kinds import circuit_qubits
 from ...maths.memory import memory_limit
-from ...maths.states.encoding import Encoding
-from ...maths.workers import ending_with_this_process
+from ...maths.threads import ending_with_this_process
 from ...progress import step
-from ..base import MeasuringClassifier
+from ..base import MeasuringClassifier, Priors, Recipe
 from ..exact import HelstromClassifier
-from ..quantum_rows import is_circuit, is_precomputed
-from ..recipe import Priors, Recipe
-from ..validation import check_parameter
-from .folds import FACTOR_STEPS, Fold, Learned, Params, Pool, Split, whole
-from .scoring import HeldOut, Score, soft_accuracy
-from .trials import (
+from ..validation import check_parameter, is_circuit, is_precomputed
+from .holdout import (
+    FACTOR_STEPS,
     Answer,
     Candidate,
+    Fold,
+    HeldOut,
+    Learned,
+    Params,
+    Pool,
+    Score,
+    Split,
     Trial,
     exact_trial,
     left_out_folds,
     left_out_trial,
     obstacle,
+    soft_accuracy,
+    whole,
 )
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
@@ -56,7 +62,7 @@ _SOME_ROWS = 100
 _SCALING = ("encoding", "standardize", "rescale", "n_components")
 
 
-def beside_on(ladder: Sequence[float], value: float) -> list[float]:
+def with_neighbours(ladder: Sequence[float], value: float) -> list[float]:
     """`value` and its neighbours."""
     at = ladder.index(value)
     return list(ladder[max(at - 1, 0) : at + 2])
@@ -190,8 +196,8 @@ class Search:
             start = next(p for i in self.order() if "alpha" in (p := self.candidates[i]))
             steps = [
                 start | {"n_copies": n_copies, "alpha": alpha}
-                for n_copies in beside_on(copies, start["n_copies"])
-                for alpha in beside_on(ALPHAS, start["alpha"])
+                for n_copies in with_neighbours(copies, start["n_copies"])
+                for alpha in with_neighbours(ALPHAS, start["alpha"])
             ]
             self.try_out(steps, final, final=True)
 

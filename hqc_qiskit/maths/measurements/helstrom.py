@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..arrays import take_columns
-from ..centroids.ensemble import Ensemble, observable_of
-from ..linalg import eigh
+from ..centroids import Ensemble, observable_of
+from ..linalg import eigh, take_columns
 from .measurement import NULL_TOLERANCE, Discrimination, Goal, Measurement
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import zeros_beside
-from ..centroids.ensemble import Ensemble, KernelEnsemble
-from ..centroids.solvers import Form
-from ..states.products import register_qubits
+from ..centroids import Ensemble, KernelEnsemble
+from ..linalg import zeros_at
+from ..solvers import Form
+from ..states import register_qubits
 from .helstrom import fit_helstrom
 from .leave_one_out import Shortcut, helstrom_left_out, pretty_good_left_out, ridge_left_out
 from .margin import fit_margin
@@ -62,7 +62,7 @@ class Kind:
             return self._fit(ensemble, goal)
         # Sample weights have left one class, which every shot names.
         no_outcomes = (
-            zeros_beside(ensemble.array, (ensemble.basis.size, 0)),
+            zeros_at(ensemble.array, (ensemble.basis.size, 0)),
             np.zeros(0, dtype=np.intp),
         )
         return Discrimination(Measurement(ensemble.basis, *no_outcomes, np.ones(1)), 1.0, 1.0)

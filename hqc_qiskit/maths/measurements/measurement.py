@@ -1,5 +1,6 @@
 """A measurement in a basis, and what it gives on states."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,16 +8,135 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..arrays import Array, beside, conj, side_by_side, stacked_rows
-from ..bases.basis import Basis, coordinate_blocks, for_mixed_states, restore_scale
-from ..bases.gram import GramBasis
-from ..bases.product import ProductBasis
-from ..bases.symmetric import SymmetricBasis
-from ..centroids.ensemble import Ensemble
-from ..linalg import matmul, squared_moduli
-from ..states.products import require_dense
-from ..states.states import MixedStates, States
-from .whitened import Whitened, whitened_columns
+from ..bases import (
+    Basis,
+    GramBasis,
+    ProductBasis,
+    SymmetricBasis,
+    coordinate_blocks,
+    for_mixed_states,
+    nearest_overlaps,
+    raised,
+    restore_scale,
+    true_coordinates,
+)
+from ..centroids import Ensemble
+from ..inverse_root import InverseRoot
+from ..linalg import (
+    Array,
+    adjoint,
+    cholesky,
+    conj,
+    divide_by_adjoint,
+    eigh,
+    lower_outer_sum,
+    matmul,
+    move_to,
+    namespace,
+    side_by_side,
+    squared_moduli,
+    stacked_rows,
+    take_columns,
+)
+from ..states import MixedStates, States, require_dense
+
+# --------------------------------------------------------------------------------------------------
+# The outcomes σ^(−1/2) B of a pretty good measurement, with σ = B B†, left in their factors.
+
+# Past this spread of σ's eigenvalues, the whitened rows are no longer orthonormal to 1e-12.
+_WELL_CONDITIONED = 1e4
+
+
+def _orthonormal_rows(rows: Array) -> Array:
+    """Gram–Schmidt on nearly orthonormal rows, so that the effects sum to 1."""
+    return adjoint(divide_by_adjoint(adjoint(rows), cholesky(lower_outer_sum(rows.T))))
+
+
+def whitened_columns(stacked: Array, cut: float) -> Array:
+    """σ^(−1/2) B on the eigenvalues of σ above `cut`. Its own such σ is a projector to 1e-12."""
+    values, vectors = eigh(lower_outer_sum(stacked.T))
+    # Largest first, so that the inexact rows of small eigenvalues are the ones corrected.
+    kept = np.flatnonzero(values > cut)[::-1]
+    support = take_columns(vectors, kept)
+    lengths = move_to(stacked, np.sqrt(values[kept]))
+    if not len(kept) or values[kept[-1]] * _WELL_CONDITIONED >= values[-1]:
+        return matmul(matmul(support / lengths, adjoint(support)), stacked)
+    # Rotating first keeps the rounding error of small eigenvalues out of the large ones.
+    whitened = matmul(adjoint(support), stacked)
+    whitened /= lengths[:, None]
+    return matmul(support, _orthonormal_rows(whitened))
+
+
+@dataclass(frozen=True)
+class Whitened(ABC):
+    """Columns σ^(−1/2) B in `basis`. Finding them costs as much as measuring that many rows."""
+
+    basis: Basis
+    root: InverseRoot
+
+    @property
+    @abstractmethod
+    def stacked(self) -> Array:
+        """B."""
+
+    @abstractmethod
+    def amplitudes(self, states: Array) -> tuple[Array, Array]:
+        """Each state's overlap with each column, and the log of a factor left out of them."""
+
+    @property
+    @abstractmethod
+    def product(self) -> Array:
+        """The columns, to the same rounding error as `amplitudes`."""
+
+
+@dataclass(frozen=True)
+class WhitenedCoordinates(Whitened):
+    """`root` is that of σ, and `columns` are B."""
+
+    columns: Array
+
+    @property
+    def stacked(self) -> Array:
+        return self.columns
+
+    def amplitudes(self, states: Array) -> tuple[Array, Array]:
+        coordinates, log_scale = self.basis.coordinates(states)
+        return matmul(self.root.times(coordinates), conj(self.columns)), log_scale
+
+    @cached_property
+    def product(self) -> Array:
+        return self.root.times(self.columns.T).T
+
+
+@dataclass(frozen=True)
+class WhitenedOverlaps(Whitened):
+    """`root` is that of G = B† B, for σ^(−1/2) B = B G^(−1/2). Rows then need no coordinates.
+
+    B's columns are the powers of `states`, times their `lengths`.
+    """
+
+    states: Array
+    lengths: Array
+
+    @property
+    def stacked(self) -> Array:
+        return true_coordinates(self.basis, self.states).T * self.lengths
+
+    def amplitudes(self, states: Array) -> tuple[Array, Array]:
+        overlaps, n_copies = matmul(states, adjoint(self.states)), self.basis.n_copies
+        nearest = nearest_overlaps(overlaps)
+        overlaps /= nearest[:, None]
+        overlaps = raised(overlaps, n_copies)
+        overlaps *= self.lengths
+        return self.root.times(overlaps), n_copies * namespace(states).log(nearest)
+
+    @cached_property
+    def product(self) -> Array:
+        return conj(self.root.times(conj(self.stacked)))
+
+
+# --------------------------------------------------------------------------------------------------
+# A measurement in a basis, and what it gives on states.
 
 # The computed sign of a smaller eigenvalue is rounding noise. Both paths share this tolerance.
 NULL_TOLERANCE = 1e-14
@@ -82,16 +202,16 @@ class Measurement:
     def _votes(self) -> np.ndarray:
         return self.class_weights - self.null_shares
 
-    def _pure_leads(self, vectors: Array) -> Array:
+    def _pure_values(self, vectors: Array) -> Array:
         if isinstance(self.outcomes, Whitened):
             amplitudes, log_scale = self.outcomes.amplitudes(vectors)
         else:
             coordinates, log_scale = self.basis.coordinates(vectors)
             amplitudes = matmul(coordinates, conj(self.outcomes))
-        leads = matmul(squared_moduli(amplitudes), beside(vectors, self._votes))
-        return restore_scale(leads, log_scale)
+        decision_values = matmul(squared_moduli(amplitudes), move_to(vectors, self._votes))
+        return restore_scale(decision_values, log_scale)
 
-    def leads(self, states: States) -> Array:
+    def decision_values(self, states: States) -> Array:
         """Each class's probability less 1/classes, shape (rows, classes).
 
         Leaving out the constant keeps the sign of values far below rounding error.
@@ -101,13 +221,13 @@ class Measurement:
             require_dense(basis.size, self.n_classes)
             parts = self.within(basis)._parts()
             parts -= self.null_shares[:, None, None] * parts.sum(axis=0)
-            leads = basis.expectations(states, parts)
+            decision_values = basis.expectations(states, parts)
         else:
             vectors, form = states.vectors, self.for_rows(len(states))
             blocks = coordinate_blocks(len(states), self.width, vectors)
-            leads = stacked_rows([form._pure_leads(vectors[rows, :]) for rows in blocks])
-        leads += beside(leads, self.null_shares - 1 / self.n_classes)
-        return leads
+            decision_values = stacked_rows([form._pure_values(vectors[rows, :]) for rows in blocks])
+        decision_values += move_to(decision_values, self.null_shares - 1 / self.n_classes)
+        return decision_values
 
     def success(self, ensemble: Ensemble, priors: np.ndarray) -> float:
         """The chance to name the class of a centroid, drawn by `priors`, in one shot."""

@@ -5,11 +5,10 @@ from functools import reduce
 import numpy as np
 
 from ...progress import tracked
-from ..bases.basis import Basis
-from ..bases.product import ProductBasis
+from ..bases import Basis, ProductBasis
 from ..linalg import eigvalsh, matmul, squared_lengths, squared_moduli
 from ..memory import row_blocks
-from ..states.products import require_dense
+from ..states import require_dense
 
 
 def closeness(coordinates: np.ndarray, log_scale: np.ndarray, factor: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from ..arrays import Array, conj, namespace, on_host, real
+from ..linalg import Array, conj, namespace, on_host, real
 
 Curvature = Callable[[Array], Array]
 
@@ -59,12 +59,12 @@ def _newton_step(point: Point, gradient: Array, goal: float) -> Array:
     direction = precondition(residual)
     squared = inner(residual, direction)
     for done in range(_MOST_PRODUCTS):
-        bent = curvature(direction)
-        bend = inner(direction, bent)
-        if bend <= 0:
+        product = curvature(direction)
+        along = inner(direction, product)
+        if along <= 0:
             return step if done else direction
-        step += squared / bend * direction
-        residual = residual - squared / bend * bent
+        step += squared / along * direction
+        residual = residual - squared / along * product
         if inner(residual, residual) <= goal**2:
             break
         guess = precondition(residual)

@@ -5,13 +5,30 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Array, adjoint, beside, conj, namespace, take_rows
-from ..bases.gram import GramBasis, raised
-from ..centroids.ensemble import Ensemble, RowEnsemble
+from ..bases import GramBasis, raised
+from ..centroids import Ensemble, RowEnsemble
 from ..inverse_root import inverse_root
-from ..linalg import lower_outer_sum, matmul, squared_moduli
-from .measurement import NULL_TOLERANCE, Discrimination, Goal, Measurement
-from .whitened import Whitened, WhitenedCoordinates, WhitenedOverlaps, whitened_columns
+from ..linalg import (
+    Array,
+    adjoint,
+    conj,
+    lower_outer_sum,
+    matmul,
+    move_to,
+    namespace,
+    squared_moduli,
+    take_rows,
+)
+from .measurement import (
+    NULL_TOLERANCE,
+    Discrimination,
+    Goal,
+    Measurement,
+    Whitened,
+    WhitenedCoordinates,
+    WhitenedOverlaps,
+    whitened_columns,
+)
 
 # In fewer dimensions, factors save less than their extra calls cost.
 _FEWEST_FACTORED = 100
@@ -42,7 +59,7 @@ def _by_overlaps(ensemble: Ensemble, priors: np.ndarray) -> tuple[Whitened, np.n
     if basis.least_pivot * weights.min() < _LEAST_PIVOT_FOR_OVERLAPS:
         return None
     states = take_rows(ensemble.states, members)
-    lengths = beside(states, np.sqrt(weights))
+    lengths = move_to(states, np.sqrt(weights))
     gram = raised(matmul(conj(states), states.T), basis.n_copies)
     gram *= lengths
     gram *= lengths[:, None]

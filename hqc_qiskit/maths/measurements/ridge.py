@@ -15,36 +15,29 @@ from scipy.linalg import solve_triangular
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from ...progress import step
-from ..arrays import (
+from ..bases import Basis, ProductBasis, SymmetricBasis, coordinate_blocks, raised
+from ..centroids import KernelEnsemble, RowEnsemble, StateEnsemble, TrainingSet, principal_factor_of
+from ..encoding import fit_encoder
+from ..linalg import (
     Array,
     adjoint,
-    beside,
-    conj,
-    is_complex,
-    stacked_rows,
-    take_rows,
-)
-from ..bases.basis import Basis, coordinate_blocks
-from ..bases.gram import raised
-from ..bases.product import ProductBasis
-from ..bases.symmetric import SymmetricBasis
-from ..centroids.ensemble import KernelEnsemble, RowEnsemble, StateEnsemble
-from ..centroids.factors import principal_factor_of
-from ..centroids.solvers import Solver
-from ..centroids.training_set import TrainingSet
-from ..linalg import (
     cholesky,
+    conj,
     eigvalsh,
+    is_complex,
     matmul,
+    move_to,
     outer_sum,
     row_dots,
     solve_shifted,
     squared_lengths,
     squared_moduli,
+    stacked_rows,
+    take_rows,
     to_host,
 )
-from ..states.scaling import fit_encoder
-from ..states.states import MixedStates, PureStates, States, copies_of, real_vectors
+from ..solvers import Solver
+from ..states import MixedStates, PureStates, States, copies_of, real_vectors
 from .measurement import Discrimination, Goal, Measurement, from_factors
 
 # Below this, rounding errors of the kernel outweigh the ridge.
@@ -99,13 +92,13 @@ class KernelMeasurement:
         registers = states.truncated(self.basis.levels).registers
         return reduce(mul, (_fidelities(each[rows], self.centres) for each in registers))
 
-    def leads(self, states: States) -> Array:
+    def decision_values(self, states: States) -> Array:
         """Each class's probability less 1/classes, shape (rows, classes)."""
         if isinstance(states, MixedStates) and len(states.registers) < self.basis.n_copies:
-            return self.within(self.basis).leads(states)
+            return self.within(self.basis).decision_values(states)
         blocks = coordinate_blocks(len(states), self.width, self.centres)
         sums = [matmul(self._kernel(states, rows), self.coefficients) for rows in blocks]
-        return stacked_rows(sums) + beside(self.centres, self.intercepts)
+        return stacked_rows(sums) + move_to(self.centres, self.intercepts)
 
     def observables(self, basis: Basis) -> np.ndarray:
         """The sums over the centres as matrices, shape (classes, dimension, dimension)."""
@@ -140,17 +133,17 @@ class Regression:
         self._indicators = targets / np.where(weights > 0, weights, 1) - 1 / len(priors)
         if ensemble.factor is None:
             self._matrix = kernel(ensemble.rows, ensemble.rows, ensemble.basis.n_copies)
-            self._matrix *= beside(ensemble.rows, roots)
-            self._matrix *= beside(ensemble.rows, roots.T)
+            self._matrix *= move_to(ensemble.rows, roots)
+            self._matrix *= move_to(ensemble.rows, roots.T)
             # The last column stands for the intercept.
             self._sides = np.hstack([roots * self._indicators, roots])
         else:
             features = ensemble.factor.features
-            self._means = matmul(beside(features, weights.T), features)
+            self._means = matmul(move_to(features, weights.T), features)
             centred = features - self._means
-            centred *= beside(features, roots)
+            centred *= move_to(features, roots)
             self._matrix = outer_sum(centred)
-            self._sides = to_host(matmul(centred.T, beside(features, roots * self._indicators)))
+            self._sides = to_host(matmul(centred.T, move_to(features, roots * self._indicators)))
 
     def solve(self, *alphas: float) -> KernelMeasurement:
         """The observables M_c, not yet scaled. Those of several ridges stand side by side."""
@@ -158,7 +151,7 @@ class Regression:
         coefficients, intercepts = map(np.hstack, zip(*map(self._solve, alphas), strict=True))
         centres = rows if factor is None else take_rows(rows, factor.pivots)
         basis = self._ensemble.basis
-        return KernelMeasurement(basis, centres, beside(rows, coefficients), intercepts)
+        return KernelMeasurement(basis, centres, move_to(rows, coefficients), intercepts)
 
     def _solve(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         solved = solve_shifted(self._matrix, alpha, self._sides)
@@ -192,13 +185,13 @@ class Regression:
 
 def _least_eigenvalue(coordinates: Array, coefficients: np.ndarray) -> float:
     """That of Σ_j coefficients[j] x_j x_j† over the rows x_j of `coordinates`."""
-    size, column = coordinates.shape[1], beside(coordinates, coefficients[:, None])
+    size, column = coordinates.shape[1], move_to(coordinates, coefficients[:, None])
     if size <= _LARGEST_DENSE or not coefficients.any():
         return float(eigvalsh(matmul(coordinates.T, column * conj(coordinates)))[0])
     dtype = complex if is_complex(coordinates) else float
 
     def times(vector: np.ndarray) -> np.ndarray:
-        overlaps = matmul(beside(coordinates, vector.reshape(1, -1).conj()), coordinates.T)
+        overlaps = matmul(move_to(coordinates, vector.reshape(1, -1).conj()), coordinates.T)
         return to_host(matmul(conj(overlaps) * column.T, coordinates))[0]
 
     start = np.random.default_rng(0).standard_normal(size).astype(dtype)
@@ -224,7 +217,9 @@ def largest_scale(unscaled: KernelMeasurement) -> float:
 
 
 def _success(measurement: KernelMeasurement, states: States, targets: np.ndarray) -> float:
-    return float((to_host(measurement.leads(states)) * targets).sum() + 1 / targets.shape[1])
+    return float(
+        (to_host(measurement.decision_values(states)) * targets).sum() + 1 / targets.shape[1]
+    )
 
 
 def fit_ridge(ensemble: KernelEnsemble, goal: Goal) -> Discrimination:

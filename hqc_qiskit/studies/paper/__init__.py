@@ -1,7 +1,7 @@
 """The experiment of Sergioli, Giuntini and Freytes (2019), section 4."""
 
-from .contenders import Contender
 from .result import BenchmarkResult
 from .run import run_paper_benchmark
+from .trial import Contender
 
 __all__ = ["BenchmarkResult", "Contender", "run_paper_benchmark"]

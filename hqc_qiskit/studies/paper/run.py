@@ -11,16 +11,17 @@ from ...estimators.validation import COUNT, check_parameter, one_of
 from ...progress import shown, step
 from ..datasets import Dataset, load_dataset
 from ..parallel import run_tasks
-from .contenders import (
+from .result import BenchmarkResult
+from .trial import (
     CLASSIFIERS_BY_PROTOCOL,
     PAPER_RESCALES,
     SIMULATED,
     Contender,
+    RecordFile,
+    Trial,
     make_contender,
+    run_trial,
 )
-from .record import RecordFile
-from .result import BenchmarkResult
-from .trial import Trial, run_trial
 
 PAPER_DATASETS = (
     "banana",

@@ -1,22 +1,274 @@
 """Tuning and scoring one classifier on every split of one data set."""
 
+import json
+import os
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property, partial
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
 
 import joblib
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, StratifiedShuffleSplit
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
+from ...atomic import atomic_path, check_not_read_only, is_stream
+from ...estimators.exact import HelstromClassifier, QuantumNearestMeanClassifier
 from ...progress import counted
 from ..datasets import Dataset
-from .contenders import INNER_FOLDS, Contender
-from .metrics import confusion_counts, measure
-from .record import Record
+
+# --------------------------------------------------------------------------------------------------
+# The classifiers that the experiment compares.
+
+PAPER_RESCALES = tuple(round(0.1 + 0.5 * step, 1) for step in range(20))
+PAPER_SETTINGS: dict[str, Any] = {
+    "standardize": False,
+    "priors": "empirical",
+    "null_space": "positive",
+}
+INNER_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+
+_EXACT_COPIES = {f"HQC{n}": n for n in (1, 2, 3, 4)}
+_SIMULATED_COPIES = {f"Aer{name}": n for name, n in _EXACT_COPIES.items()}
+_CLASSICAL: dict[str, Callable[[], BaseEstimator]] = {
+    "BernoulliNB": BernoulliNB,
+    "LogisticRegression": LogisticRegression,
+    "GaussianNB": GaussianNB,
+    "KNeighbors": KNeighborsClassifier,
+    "RandomForest": RandomForestClassifier,
+    "AdaBoost": AdaBoostClassifier,
+    "NearestCentroid": NearestCentroid,
+    "LDA": LinearDiscriminantAnalysis,
+    # The tolerance is absolute and changes no prediction, but refuses features of small variance.
+    "QDA": partial(QuadraticDiscriminantAnalysis, tol=0.0),
+    "ExtraTrees": ExtraTreesClassifier,
+    "GradientBoosting": GradientBoostingClassifier,
+}
+BASELINES = (*_CLASSICAL, "QNMC")
+SIMULATED = tuple(_SIMULATED_COPIES)
+CLASSIFIERS_BY_PROTOCOL = {
+    "paper": (*_EXACT_COPIES, *BASELINES),
+    "nested": (*_EXACT_COPIES, *BASELINES, "HQC-CV", "SVC-CV"),
+}
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A classifier, and what the protocol tunes for it.
+
+    Attributes
+    ----------
+    estimator : estimator
+        Cloned for each split. Every `random_state` that is None gets the split's seed.
+    rescales : sequence of float
+        Values of the estimator's `rescale`, of which the protocol chooses one.
+    exact_twin : estimator, optional
+        For a simulated classifier: the exact one, which chooses `rescale` in its place.
+    """
+
+    estimator: BaseEstimator
+    rescales: Sequence[float] = ()
+    exact_twin: BaseEstimator | None = None
+
+
+def make_contender(name: str, rescales: Sequence[float] = PAPER_RESCALES) -> Contender:
+    """Return the classifier of that name."""
+    if name in _CLASSICAL:
+        return Contender(_CLASSICAL[name]())
+    if name in _EXACT_COPIES:
+        return Contender(HelstromClassifier(_EXACT_COPIES[name], **PAPER_SETTINGS), rescales)
+    if name == "QNMC":
+        return Contender(QuantumNearestMeanClassifier(standardize=False), rescales)
+    if name == "SVC-CV":
+        return Contender(_tuned_svc())
+    if name == "HQC-CV":
+        from ...estimators.tuning.classifier import HelstromClassifierCV
+
+        return Contender(HelstromClassifierCV())
+    if name in _SIMULATED_COPIES:
+        from ...estimators.simulated import AerHelstromClassifier
+
+        n_copies = _SIMULATED_COPIES[name]
+        simulated = AerHelstromClassifier(n_copies, **PAPER_SETTINGS)
+        return Contender(simulated, rescales, HelstromClassifier(n_copies, **PAPER_SETTINGS))
+    known = ", ".join((*CLASSIFIERS_BY_PROTOCOL["nested"], *SIMULATED))
+    raise ValueError(f"There is no classifier {name!r}. Choose from {known}.")
+
+
+def _tuned_svc() -> GridSearchCV:
+    grid = {"svc__C": [0.1, 1.0, 10.0, 100.0], "svc__gamma": [0.001, 0.01, 0.1, 1.0, 10.0]}
+    pipeline = make_pipeline(StandardScaler(), SVC(class_weight="balanced"))
+    return GridSearchCV(pipeline, grid, scoring="balanced_accuracy", cv=INNER_FOLDS)
+
+
+# --------------------------------------------------------------------------------------------------
+# The paper's seven measures, from the counts of a confusion matrix.
+
+METRICS = (
+    "accuracy",
+    "sensitivity",
+    "specificity",
+    "balanced_accuracy",
+    "precision",
+    "f_measure",
+    "kappa",
+)
+
+
+def confusion_counts(truth: np.ndarray, predicted: np.ndarray) -> list[int]:
+    """Count true negatives, false positives, false negatives and true positives of 0/1 labels."""
+    return np.bincount(2 * truth + predicted, minlength=4).tolist()
+
+
+def measure(counts: ArrayLike) -> dict[str, np.ndarray]:
+    """Return each measure for counts of shape (..., 4), where both classes occur.
+
+    Precision is 0 where nothing was called positive, as in scikit-learn.
+    """
+    tn, fp, fn, tp = np.moveaxis(np.asarray(counts, dtype=float), -1, 0)
+    total = tn + fp + fn + tp
+    accuracy = (tp + tn) / total
+    sensitivity, specificity = tp / (tp + fn), tn / (tn + fp)
+    chance = ((tp + fp) * (tp + fn) + (tn + fn) * (tn + fp)) / total**2
+    return {
+        "accuracy": accuracy,
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "balanced_accuracy": (sensitivity + specificity) / 2,
+        "precision": tp / np.maximum(tp + fp, 1),
+        "f_measure": 2 * tp / (2 * tp + fp + fn),
+        "kappa": (accuracy - chance) / (1 - chance),
+    }
+
+
+# --------------------------------------------------------------------------------------------------
+# What one classifier did on one data set, and the file that keeps such records.
+
+FORMAT_VERSION = 1
+_FORMAT_NAME = "hqc-qiskit benchmark"
+
+
+@dataclass(frozen=True)
+class Record:
+    """The outcome of a trial.
+
+    Attributes
+    ----------
+    key : str
+        A hash of everything that decides the outcome.
+    protocol, dataset, classifier : str
+    status : {"finished", "failed", "skipped"}
+    reason : str
+        Why it did not finish. Only release 0.1.0 skipped trials, and its files hold them.
+    counts : list of [tn, fp, fn, tp]
+        One confusion matrix per split.
+    rescales : list of float
+        The `rescale` of each split, where the protocol chose it.
+    """
+
+    key: str
+    protocol: str
+    dataset: str
+    classifier: str
+    status: Literal["finished", "failed", "skipped"]
+    reason: str = ""
+    counts: list[list[int]] = field(default_factory=list)
+    rescales: list[float] = field(default_factory=list)
+
+
+class RecordFile:
+    """A JSON Lines file that only grows: a line with the format's version, then the records.
+
+    A pipe or a device gets the same lines, and has no earlier records to read.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._stream = None
+        header = _line({"format": _FORMAT_NAME, "version": FORMAT_VERSION})
+        if is_stream(self.path):
+            check_not_read_only(self.path)
+            # It stays open, because a pipe's reader stops when it is closed.
+            self._stream = self.path.open("wb", buffering=0)
+            weakref.finalize(self, self._stream.close)
+            self._stream.write(header)
+        elif not self.path.is_file() or not self.path.stat().st_size:
+            with atomic_path(self.path) as scratch:
+                scratch.write_bytes(header)
+
+    def read(self) -> dict[str, Record]:
+        """Return the latest record of each key, in the order in which they were written."""
+        if self._stream:
+            return {}
+        with self.path.open("rb") as file:
+            self._check_header(file.readline())
+            records: dict[str, Record] = {}
+            for record in filter(None, map(_parse_record, file)):
+                records.pop(record.key, None)
+                records[record.key] = record
+            return records
+
+    def append(self, record: Record) -> None:
+        """Add a record in a single write, so that several runs can share the file."""
+        if self._stream:
+            self._stream.write(_line(asdict(record)))
+            return
+        check_not_read_only(self.path)
+        with self.path.open("ab+") as file:
+            file.seek(-1, os.SEEK_END)
+            # A run that was killed may have left half a line, which must not spoil this one.
+            start = b"" if file.read(1) == b"\n" else b"\n"
+            file.write(start + _line(asdict(record)))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _check_header(self, line: bytes) -> None:
+        try:
+            header = json.loads(line)
+        except ValueError:
+            header = None
+        if not isinstance(header, dict) or header.get("format") != _FORMAT_NAME:
+            problem = "is not a file of benchmark results"
+        elif header.get("version") != FORMAT_VERSION:
+            problem = f"has format version {header.get('version')}, not {FORMAT_VERSION}"
+        else:
+            return
+        raise ValueError(f"{self.path} {problem}. Name another file with --results.")
+
+
+def _line(content: dict[str, object]) -> bytes:
+    return json.dumps(content).encode() + b"\n"
+
+
+def _parse_record(line: bytes) -> Record | None:
+    """Return None for a line that was cut off. Its trial then runs again."""
+    try:
+        return Record(**json.loads(line))
+    except (ValueError, TypeError):
+        return None
+
+
+# --------------------------------------------------------------------------------------------------
+# Tuning and scoring one classifier on every split of one data set.
 
 TEST_SHARE = 0.2
 

@@ -4,8 +4,8 @@ import numpy as np
 from qiskit.quantum_info import Operator
 from scipy.special import log_softmax
 
-from hqc_qiskit.maths.states.products import register_qubits, tensor_power
-from hqc_qiskit.maths.states.scaling import fit_encoder
+from hqc_qiskit.maths.encoding import fit_encoder
+from hqc_qiskit.maths.states import register_qubits, tensor_power
 
 
 def line(n_qubits):

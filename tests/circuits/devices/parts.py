@@ -11,8 +11,8 @@ from qiskit.transpiler import CouplingMap
 from sklearn.datasets import make_moons
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.devices.snapshot import BackendSnapshot
-from hqc_qiskit.circuits.devices.targets import restrict
+from hqc_qiskit.circuits.devices.device import BackendSnapshot
+from hqc_qiskit.circuits.devices.hardware import restrict
 
 X, Y = make_moons(80, noise=0.2, random_state=0)
 STAGES = ("preparation", "measurement", "readout")

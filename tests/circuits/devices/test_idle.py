@@ -67,8 +67,8 @@ def test_decay_obeys_the_noisy_stages():
         device = Device(fake("manila"), noisy_stages=[stage])
         gap = simulated(device, circuit) - simulated(replace(device, idle_decay=False), circuit)
         assert (np.abs(gap).max() > 1e-6) == (stage != "readout")
-    silent = simulated(Device(fake("manila"), noisy_stages=[]), circuit)
-    assert_allclose(silent, simulated(None, circuit), atol=1e-12)
+    noiseless = simulated(Device(fake("manila"), noisy_stages=[]), circuit)
+    assert_allclose(noiseless, simulated(None, circuit), atol=1e-12)
 
 
 def test_registers_stay_separable():

@@ -10,9 +10,9 @@ from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
 
 from hqc_qiskit import Device
-from hqc_qiskit.circuits.devices.model_errors import ModelErrors
+from hqc_qiskit.circuits.devices.hardware import ModelErrors
+from hqc_qiskit.circuits.devices.layout import transpile_plainly
 from hqc_qiskit.circuits.devices.placement import Placer
-from hqc_qiskit.circuits.devices.transpiling import transpile_plainly
 from tests.circuits.devices.parts import (
     X,
     Y,

@@ -5,9 +5,8 @@ from functools import reduce
 import numpy as np
 from qiskit.quantum_info import Operator, Statevector
 
-from hqc_qiskit.maths.bases.product import ProductBasis
-from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
-from hqc_qiskit.maths.centroids.ensemble import MatrixEnsemble
+from hqc_qiskit.maths.bases import ProductBasis, SymmetricBasis
+from hqc_qiskit.maths.centroids import MatrixEnsemble
 from hqc_qiskit.maths.measurements.kinds import kind_of
 from hqc_qiskit.maths.measurements.measurement import Goal
 

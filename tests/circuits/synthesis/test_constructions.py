@@ -6,14 +6,18 @@ from qiskit.quantum_info import Operator, Statevector
 from scipy.stats import special_ortho_group
 
 from hqc_qiskit.circuits.synthesis.ansatz import Ansatz, mirrored_layers, repeated, round_robin
-from hqc_qiskit.circuits.synthesis.compressors import compressors, known
-from hqc_qiskit.circuits.synthesis.gates import count_cz, to_circuit
-from hqc_qiskit.circuits.synthesis.known_compressors import ON_A_LINE
-from hqc_qiskit.circuits.synthesis.orthogonal import rotation_gates, selected_cost
-from hqc_qiskit.circuits.synthesis.plans import exact_plans
+from hqc_qiskit.circuits.synthesis.compressors import ON_A_LINE, compressors, known
+from hqc_qiskit.circuits.synthesis.decompositions import rotation_gates, selected_cost
+from hqc_qiskit.circuits.synthesis.gates import (
+    count_cz,
+    evolve,
+    realises_effects,
+    realises_unitary,
+    to_circuit,
+)
+from hqc_qiskit.circuits.synthesis.short import exact_plans
 from hqc_qiskit.circuits.synthesis.target import Target
-from hqc_qiskit.circuits.synthesis.verification import evolve, realises_effects, realises_unitary
-from hqc_qiskit.maths.bases.symmetric import SymmetricBasis
+from hqc_qiskit.maths.bases import SymmetricBasis
 from tests.circuits.synthesis.problems import Problem, tensor_powers, unit_rows
 from tools import find_compressors
 

@@ -8,7 +8,7 @@ from qiskit.quantum_info import Operator
 from qiskit.synthesis import qs_decomposition
 
 from hqc_qiskit.circuits.synthesis import dilate, generic, synthesize_generic, synthesize_short
-from hqc_qiskit.maths.bases.product import ProductBasis
+from hqc_qiskit.maths.bases import ProductBasis
 from hqc_qiskit.maths.measurements.measurement import Measurement
 from hqc_qiskit.maths.memory import LIMIT_VARIABLE
 from tests.circuits.synthesis.problems import Problem, effects_of, measurement_of, two_qubit_gates

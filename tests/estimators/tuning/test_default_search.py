@@ -8,8 +8,8 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 import hqc_qiskit as hq
 from hqc_qiskit import HelstromClassifier, HelstromClassifierCV
-from hqc_qiskit.estimators.tuning.folds import Pool
-from hqc_qiskit.maths.centroids.training_set import TrainingSet
+from hqc_qiskit.estimators.tuning.holdout import Pool
+from hqc_qiskit.maths.centroids import TrainingSet
 from hqc_qiskit.maths.measurements.ridge import feature_factors
 from tests.oracle import blobs, encode, scale
 

@@ -4,8 +4,7 @@ from matplotlib.figure import Figure
 from sklearn import metrics
 
 from hqc_qiskit.studies.paper import BenchmarkResult
-from hqc_qiskit.studies.paper.metrics import confusion_counts, measure
-from hqc_qiskit.studies.paper.record import Record
+from hqc_qiskit.studies.paper.trial import Record, confusion_counts, measure
 
 
 def result_of(percentages, datasets):

@@ -11,8 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from hqc_qiskit.estimators.exact import HelstromClassifier
 from hqc_qiskit.studies.datasets import Dataset, load_dataset
 from hqc_qiskit.studies.paper import Contender, run_paper_benchmark
-from hqc_qiskit.studies.paper.record import RecordFile
-from hqc_qiskit.studies.paper.trial import shared_splits
+from hqc_qiskit.studies.paper.trial import RecordFile, shared_splits
 
 SMALL = {"datasets": ["moons", "gaussian"], "classifiers": ["HQC2", "LDA"], "quick": True}
 

@@ -1,1 +1,0 @@
-"""Orthonormal bases that give n copies of a state their coordinates."""

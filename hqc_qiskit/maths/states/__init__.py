@@ -1,1 +1,0 @@
-"""One register's states: from rows, and joined into products."""

@@ -1,1 +1,0 @@
-"""Shots: their votes, their noise, and when there are enough."""

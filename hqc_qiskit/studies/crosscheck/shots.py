@@ -1,0 +1,162 @@
+"""Checks of the counts, and of the predictions that follow from them."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom
+
+from ...circuits.reference import ideal_sampler_runner
+from ...maths.shots import counts_p_value, repeats_p_value
+from ...maths.stopping import plan_looks
+from .simulated import joint_rows
+from .trial import TOLERANCE, Finding, Round, Trial, Watched, at_most, take_rows, with_runner
+
+# --------------------------------------------------------------------------------------------------
+# Counts against their probabilities. A poor fit is a failure only if fresh shots confirm it.
+
+# A correct run falls below this twice in a row once in 4 million. There are two such tests.
+_LEVEL = 5e-4
+# So many fresh runs make a fault nearly three times as plain as the first run found it.
+_REPEATS = 8
+# Aer draws shot by shot, so more would only cost time.
+_MOST_AER_SHOTS = 2**14
+_DEFAULT_SHOTS = 1024
+
+
+def _confirmed(first: float, again: Callable[[], float]) -> Finding:
+    if first > _LEVEL:
+        return Finding(first, True)
+    second = again()
+    return Finding(second, second > _LEVEL, repeated=True)
+
+
+def _rounds_p_value(
+    runs: list[list[Round]], chances: np.ndarray, n_looks: int, rng: np.random.Generator
+) -> float:
+    """Stopped counts are not multinomial, but each round's are, whatever came before it."""
+    p_values = []
+    for look in range(max(map(len, runs))):
+        rounds = [run[look] for run in runs if look < len(run)]
+        rows, counts = map(np.concatenate, zip(*rounds, strict=True))
+        p_values.append(repeats_p_value(counts, rows, chances, rng))
+    return min(1.0, n_looks * min(p_values, default=0.0))
+
+
+def _fresh_run(trial: Trial, X: Any, **params: Any) -> list[Round]:
+    if not trial.on_sampler:
+        return trial.watched.fresh_rounds(X, trial.rng, **params)
+    stand_in = with_runner(trial.model, ideal_sampler_runner(trial.apparatus, trial.rng))
+    with Watched(stand_in) as watched:
+        return watched.fresh_rounds(X, trial.rng, **params)
+
+
+def counts_p_value_of(trial: Trial) -> Finding | None:
+    """The very shots behind `predict_proba`. A sampler's chances are unknown, so it is replaced."""
+    model, rng = trial.model, trial.rng
+    if model.shots is None:
+        return None
+    X, chances, shots = trial.X_test, trial.chances, model.shots
+    if chances is None:
+        X, shots = take_rows(X, trial.few), min(shots, _DEFAULT_SHOTS)
+        chances = np.maximum(trial.noiseless_proba[trial.few], 0)
+
+    def fresh(n_runs: int, **params: Any) -> list[list[Round]]:
+        return [_fresh_run(trial, X, shots=shots, **params) for _ in range(n_runs)]
+
+    def fit(runs: list[list[Round]]) -> float:
+        if model.confidence is None:
+            return _rounds_p_value(runs, chances, 1, rng)
+        # Rows that stop early show a small bias much less than all of the shots would.
+        stopped = _rounds_p_value(runs, chances, len(plan_looks(shots)), rng)
+        unstopped = _rounds_p_value(fresh(len(runs), confidence=None), chances, 1, rng)
+        return min(1.0, 2 * stopped, 2 * unstopped)
+
+    first = fresh(1) if trial.on_sampler else [trial.answers.rounds]
+    return _confirmed(fit(first), lambda: fit(fresh(_REPEATS)))
+
+
+def joint_counts_p_value(trial: Trial) -> Finding | None:
+    """Aer's own sampling of the whole circuit, through `sample`."""
+    if (joint := joint_rows(trial)) is None:
+        return None
+    model, rng = copy.copy(joint.model).set_params(confidence=None), trial.rng
+    shots, n_rows = min(model.shots or _DEFAULT_SHOTS, _MOST_AER_SHOTS), len(joint.rows)
+
+    def counts(rows: np.ndarray) -> np.ndarray:
+        X = take_rows(trial.X_test, joint.rows[rows])
+        return model.sample(X, shots=shots, random_state=rng, execution="joint").counts
+
+    first = counts_p_value(counts(np.arange(n_rows)), joint.chances, rng)
+    rows = np.tile(np.arange(n_rows), _REPEATS)
+    return _confirmed(first, lambda: repeats_p_value(counts(rows), rows, joint.chances, rng))
+
+
+# --------------------------------------------------------------------------------------------------
+# `predict_proba`, `predict` and `decision_function` against what they are made from.
+
+
+def _counts(rounds: list[Round], shape: tuple[int, ...]) -> np.ndarray:
+    counts = np.zeros(shape)
+    for rows, drawn in rounds:
+        counts[rows] += drawn
+    return counts
+
+
+def without_random_votes(shares: np.ndarray, dilution: float) -> np.ndarray:
+    """Shares of votes as probabilities, where readout mitigation casts some votes at random."""
+    kept = np.clip(shares - dilution / shares.shape[1], 0, 1 - dilution)
+    return kept / kept.sum(axis=1, keepdims=True)
+
+
+def _expected_proba(trial: Trial) -> np.ndarray:
+    if trial.model.shots is None:
+        assert trial.chances is not None
+        shares = trial.chances
+    else:
+        counts = _counts(trial.answers.rounds, trial.exact_proba.shape)
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return without_random_votes(shares, trial.model._model.runner.dilution)
+
+
+def _gaps(
+    expected: np.ndarray, classes: np.ndarray, labels: np.ndarray, decisions: np.ndarray
+) -> np.ndarray:
+    """How far each label's probability is from the highest, and each decision from its value."""
+    named = np.where(labels[:, None] == classes, expected, 0).sum(axis=1)
+    wanted = expected[:, 1] - expected[:, 0] if len(classes) == 2 else expected - 1 / len(classes)
+    return np.append(expected.max(axis=1) - named, decisions - wanted)
+
+
+def output_difference(trial: Trial) -> Finding:
+    """The three methods follow from the shots that were drawn, or from the votes' chances."""
+    answers, exact, classes = trial.answers, trial.exact, np.unique(trial.y)
+    expected = _expected_proba(trial)
+    own = _gaps(expected, classes, answers.labels, answers.decisions)
+    of_exact = exact.predict(trial.X_test), exact.decision_function(trial.X_test)
+    # A tie goes to the first class, which comparing probabilities would not notice.
+    ties = answers.labels != classes[answers.proba.argmax(axis=1)]
+    gaps = [answers.proba - expected, own, ties, _gaps(trial.exact_proba, classes, *of_exact)]
+    # Without shots, mitigation can put a probability below 0, and only `predict_proba` cuts it off.
+    diluted = trial.model.shots is None and trial.model._model.runner.dilution
+    if diluted and not (inside := (expected > 0).all(axis=1)).all():
+        gaps[1] = _gaps(
+            expected[inside], classes, answers.labels[inside], answers.decisions[inside]
+        )
+    return at_most(np.concatenate([np.ravel(gap) for gap in gaps]), TOLERANCE)
+
+
+def misspent_rows(trial: Trial) -> Finding | None:
+    """Each row got its shots, or stopped with a lead that chance gives as rarely as was asked."""
+    shots, confidence = trial.model.shots, trial.model.confidence
+    if shots is None:
+        return None
+    counts = _counts(trial.answers.rounds, trial.exact_proba.shape)
+    spent, (second, first) = counts.sum(axis=1), np.sort(counts, axis=1)[:, -2:].T
+    risk = 0 if confidence is None else 1 - confidence
+    # The level of one look is calibrated, and never above twice the risk of all looks together.
+    settled = binom.sf(first - 1, first + second, 0.5) < 2 * risk
+    # A sampler may round the shots up.
+    surplus = (spent > shots) & (not trial.on_sampler)
+    return at_most(np.sum(surplus | ((spent < shots) & ~settled)), 0)
