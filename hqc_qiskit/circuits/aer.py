@@ -1,28 +1,33 @@
 """Running steps in Aer: one template for all rows, and independent groups of qubits apart."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression
+from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression, ParameterVector
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 from qiskit_aer import AerError, AerSimulator
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse import csc_array
 
 from ..errors import SimulationError
-from ..maths.linalg import matmul, real_if_close
-from ..maths.memory import memory_limit, require_memory, row_blocks
+from ..maths.linalg import real_if_close
+from ..maths.memory import BLOCK_NUMBERS, memory_limit, require_memory, row_blocks
 from ..progress import tracked
 from .steps import Program, Step, merged
 
 # --------------------------------------------------------------------------------------------------
 # Aer jobs: one template, with all rows bound in few jobs of bounded memory.
 
-# In larger jobs each row costs more, in Aer and in Python's garbage collector.
-_MOST_ROWS = 512
+# In larger jobs each experiment costs more, in Aer and in Python's garbage collector.
+_MOST_EXPERIMENTS = 512
+# An experiment's overhead is as much as that of handing Aer this many steps.
+_STEPS_AN_EXPERIMENT = 2
+_MOST_ROWS_AN_EXPERIMENT = 32
 
 
 @cache
@@ -31,7 +36,7 @@ def _native_names() -> frozenset[str]:
 
 
 class Template:
-    """Steps as an Aer circuit. Add what to save or measure to `circuit`, then `run` it.
+    """Steps as an Aer circuit. Ask for its `states`, or add to `circuit` and `run` it.
 
     Aer evaluates an expression such as θ + π row by row in Python, so each gets a parameter of
     its own here, and all are evaluated at once.
@@ -62,30 +67,69 @@ class Template:
             self._terms.append(_affine(value))
         return self._parameters[value]
 
-    def _bind(self, angles: np.ndarray) -> dict[Parameter, list[float]]:
-        slopes = np.zeros((angles.shape[1], len(self._terms)))
-        for column, (_, terms) in enumerate(self._terms):
-            slopes[list(terms), column] = list(terms.values())
-        values = matmul(angles, slopes) + [constant for constant, _ in self._terms]
-        return dict(zip(self._parameters.values(), values.T.tolist(), strict=True))
+    def _values(self, angles: np.ndarray) -> np.ndarray:
+        """Each row's value of each parameter."""
+        if not np.isfinite(angles).all():
+            raise ValueError("A state holds NaN or infinity, which Aer would run without a word.")
+        entries = [
+            (at, *term) for at, (_, terms) in enumerate(self._terms) for term in terms.items()
+        ]
+        columns, indices, slopes = zip(*entries, strict=True) if entries else ((), (), ())
+        shape = angles.shape[1], len(self._terms)
+        constants = [constant for constant, _ in self._terms]
+        return angles @ csc_array((slopes, (indices, columns)), shape) + constants
 
     def run(self, angles: np.ndarray, **options: Any) -> list[Any]:
         """One job, and the data of its result for each row of `angles`."""
-        if not np.isfinite(angles).all():
-            raise ValueError("A state holds NaN or infinity, which Aer would run without a word.")
-        options = {"method": "density_matrix", "shots": 1, "seed_simulator": 0} | options
-        binds = [self._bind(angles)] if self._terms else None
-        try:
-            job = AerSimulator().run(
-                self.circuit, binds, runtime_parameter_bind_enable=True, **options
-            )
-            result = job.result()
-        except AerError as error:
-            raise SimulationError(f"The Aer job failed: {error}") from error
-        expected = len(angles) if binds else 1
-        if not result.success or sum(row.success for row in result.results) != expected:
-            raise SimulationError(f"The Aer job failed: {result.status}")
-        return [row.data for row in result.results] * (1 if binds else len(angles))
+        return _run(self.circuit, list(self._parameters.values()), self._values(angles), options)
+
+    def states(self, angles: np.ndarray, saved: list[int] | None, **options: Any) -> np.ndarray:
+        """Each row's density matrix on the qubits `saved`, or else its state vector.
+
+        Most of Aer's time is its overhead for each experiment. So one experiment prepares a row,
+        saves it, resets the qubits without noise, and goes on to the next row.
+        """
+        values, own = self._values(angles), list(self._parameters.values())
+        share = math.isqrt(_STEPS_AN_EXPERIMENT * len(values) // (len(self.circuit) + 2))
+        share = min(max(share * bool(own), 1), _MOST_ROWS_AN_EXPERIMENT)
+        circuit, parameters = self.circuit.copy_empty_like(), []
+        for slot in range(share):
+            if slot:
+                circuit.reset(circuit.qubits)
+            fresh = list(ParameterVector(f"row{slot}", len(own))) if slot else own
+            renamed = dict(zip(own, fresh, strict=True)) if slot else {}
+            circuit.compose(self.circuit.assign_parameters(renamed), inplace=True, copy=False)
+            parameters += fresh
+            if saved is None:
+                circuit.save_statevector(label=f"row{slot}")
+            else:
+                circuit.save_density_matrix(saved, label=f"row{slot}")
+        n_experiments, labels = -(-len(values) // share), [f"row{slot}" for slot in range(share)]
+        results = _run(
+            circuit, parameters, np.resize(values, (n_experiments, len(parameters))), options
+        )
+        found = [getattr(data, label).data for data in results for label in labels]
+        return real_if_close(np.array(found[: len(values)]))
+
+
+def _run(
+    circuit: QuantumCircuit,
+    parameters: list[Parameter],
+    values: np.ndarray,
+    options: dict[str, Any],
+) -> list[Any]:
+    """One job, with an experiment for each row of `values`."""
+    options = {"method": "density_matrix", "shots": 1, "seed_simulator": 0} | options
+    binds = [dict(zip(parameters, values.T.tolist(), strict=True))] if parameters else None
+    try:
+        job = AerSimulator().run(circuit, binds, runtime_parameter_bind_enable=True, **options)
+        result = job.result()
+    except AerError as error:
+        raise SimulationError(f"The Aer job failed: {error}") from error
+    expected = len(values) if binds else 1
+    if not result.success or sum(row.success for row in result.results) != expected:
+        raise SimulationError(f"The Aer job failed: {result.status}")
+    return [row.data for row in result.results] * (1 if binds else len(values))
 
 
 def _affine(expression: ParameterExpression) -> tuple[float, dict[int, float]]:
@@ -101,9 +145,10 @@ def _affine(expression: ParameterExpression) -> tuple[float, dict[int, float]]:
     return constant, slopes
 
 
-def job_blocks(n_rows: int, saved_numbers: int) -> Iterator[slice]:
-    """The rows of each job, if every row's result holds `saved_numbers` numbers."""
-    return row_blocks(n_rows, max(saved_numbers, 2**20 // _MOST_ROWS), 2**20)
+def job_blocks(n_rows: int, saved_numbers: int, *, shared: bool = False) -> Iterator[slice]:
+    """The rows of each job, if each saves so many numbers. Experiments may be `shared`."""
+    most_rows = _MOST_EXPERIMENTS * (_MOST_ROWS_AN_EXPERIMENT if shared else 1)
+    return row_blocks(n_rows, max(saved_numbers, BLOCK_NUMBERS // most_rows))
 
 
 def job_seed(rng: np.random.Generator) -> int:
@@ -183,7 +228,7 @@ class Factors:
     ) -> None:
         # Fusing gates anew for every row costs more than it saves.
         self._options: dict[str, Any] = program.options | {"method": method, "fusion_enable": False}
-        self._templates: dict[tuple[object, ...], Template] = {}
+        self._templates: dict[tuple[object, ...], tuple[Template, list[int] | None]] = {}
         self._keys = []
         self._seconds = 0.0
         for group, kept in groups:
@@ -195,26 +240,20 @@ class Factors:
             saved = [group.index(qubit) for qubit in kept]
             key = (*saved, *map(_fingerprint, own))
             if key not in self._templates:
-                self._templates[key] = template = Template(own, len(group))
-                if as_vectors:
-                    template.circuit.save_statevector(label="state")
-                else:
+                if not as_vectors:
                     require_qubits(len(group), 1)
-                    template.circuit.save_density_matrix(saved, label="state")
+                self._templates[key] = Template(own, len(group)), None if as_vectors else saved
                 self._seconds += aer_seconds(len(own), len(group), method)
             self._keys.append(key)
         self._saved_numbers = sum((2 if as_vectors else 4) ** len(kept) for _, kept in groups)
 
-    def _run(self, template: Template, angles: np.ndarray) -> np.ndarray:
-        results = template.run(angles, **self._options)
-        return real_if_close(np.array([data.state.data for data in results]))
-
     def blocks(self, angles: np.ndarray) -> Iterator[tuple[slice, tuple[np.ndarray, ...]]]:
         """Blocks of rows, and each group's states in Kronecker order, the last group first."""
-        jobs = job_blocks(len(angles), self._saved_numbers)
+        jobs = job_blocks(len(angles), self._saved_numbers, shared=True)
         forecast = len(angles) * self._seconds
         for rows in tracked("Preparing rows in Aer", jobs, len(angles), forecast=forecast):
             states = {
-                key: self._run(template, angles[rows]) for key, template in self._templates.items()
+                key: template.states(angles[rows], saved, **self._options)
+                for key, (template, saved) in self._templates.items()
             }
             yield rows, tuple(states[key] for key in reversed(self._keys))

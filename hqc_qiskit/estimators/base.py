@@ -2,7 +2,8 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from numbers import Number
@@ -17,7 +18,16 @@ from sklearn.utils.validation import check_is_fitted
 from ..maths.bases import ProductBasis
 from ..maths.centroids import Centroids, MatrixEnsemble, TrainingSet, observable_of
 from ..maths.encoding import Encoder, Encoding, fit_encoder
-from ..maths.linalg import Array, move_to, namespace, on_host, row_dots, to_host, zeros_at
+from ..maths.linalg import (
+    Array,
+    move_to,
+    namespace,
+    on_host,
+    row_dots,
+    to_host,
+    working_at,
+    zeros_at,
+)
 from ..maths.measurements.discrimination import best_success, explicit_priors
 from ..maths.measurements.kinds import KINDS, Kind, kind_of
 from ..maths.measurements.margin import lead_wanted
@@ -271,20 +281,21 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
         """
         self._forget_fit()
         check_parameters(self)
-        data, self.classes_, self._present = check_training_set(
-            self,
-            X,
-            y,
-            sample_weight,
-            encoding=self.encoding,
-            keep_circuits=self._runs_circuits,
-            on_device=self._runs_on_devices,
-        )
-        if not on_host(data.X):
-            self._near_ = zeros_at(data.X, (0,))
-        recipe = Recipe.of(vars(self), self.classes_)
-        with shown(self.verbose):
-            self._model = self._learn(data, recipe, recipe.fit_encoder(data))
+        with working_at(X):
+            data, self.classes_, self._present = check_training_set(
+                self,
+                X,
+                y,
+                sample_weight,
+                encoding=self.encoding,
+                keep_circuits=self._runs_circuits,
+                on_device=self._runs_on_devices,
+            )
+            if not on_host(data.X):
+                self._near_ = zeros_at(data.X, (0,))
+            recipe = Recipe.of(vars(self), self.classes_)
+            with shown(self.verbose):
+                self._model = self._learn(data, recipe, recipe.fit_encoder(data))
         self._take_snapshot()
         return self
 
@@ -295,9 +306,11 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
         require_same_place(self._near_, X, f"{type(self).__name__}.{method}()")
         return check_device_rows(self, X)
 
-    def _checked_scores(self, X: ArrayLike, method: str = "predict") -> Array:
-        with shown(self.verbose):
-            return self._scores(self._rows(X, method))
+    @contextmanager
+    def _scored(self, X: ArrayLike, method: str = "predict") -> Iterator[Array]:
+        """The scores of raw rows, for a block that works where they lie."""
+        with shown(self.verbose), working_at(self._near_):
+            yield self._scores(self._rows(X, method))
 
     def _placed(self, values: np.ndarray) -> Array:
         """`values` where the model lies."""
@@ -313,15 +326,15 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
 
     def decision_function(self, X: ArrayLike) -> Array:
         """For two classes one value per row, positive for `classes_[1]`. Else one per class."""
-        scores = self._checked_scores(X, "decision_function")
-        scores = self._for_all_classes(scores, fill=-1 / scores.shape[1])
-        return in_kind(X, scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores)
+        with self._scored(X, "decision_function") as scores:
+            scores = self._for_all_classes(scores, fill=-1 / scores.shape[1])
+            return in_kind(X, scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores)
 
     def predict(self, X: ArrayLike) -> Array:
         """The class of each row. A tie goes to the first of the tied classes."""
-        scores = self._checked_scores(X)
-        winners = to_host(namespace(scores).argmax(scores, axis=1))
-        return in_kind(X, self.classes_[self._present][winners])
+        with self._scored(X) as scores:
+            winners = to_host(namespace(scores).argmax(scores, axis=1))
+            return in_kind(X, self.classes_[self._present][winners])
 
     def encode(self, X: ArrayLike) -> Array:
         """The single-copy state ψ of each raw row, shape (rows, features + 1).
@@ -329,8 +342,9 @@ class EncodedClassifier(ClassifierMixin, Snapshotting, ABC):
         A feature map gives (rows, 2^qubits), up to a phase, and mixed rows give density matrices.
         """
         self._check_fit()
-        rows = check_rows(self, X) if self._near_ is None else self._rows(X, "encode")
-        return in_kind(X, self._model.encoder(rows))
+        with working_at(self._near_):
+            rows = check_rows(self, X) if self._near_ is None else self._rows(X, "encode")
+            return in_kind(X, self._model.encoder(rows))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -377,17 +391,19 @@ class MeasuringClassifier(EncodedClassifier):
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """The chance that the measurement names each class, shape (rows, classes)."""
-        scores = self._checked_scores(X, "predict_proba")
-        xp, n_classes = namespace(scores), scores.shape[1]
-        proba = xp.maximum(scores + 1 / n_classes, 0.0)
-        proba /= row_dots(proba, move_to(proba, np.ones((1, n_classes))))[:, None]
-        # Where rounding has levelled the winner with another class, its last bit keeps it ahead.
-        winners = xp.argmax(scores, axis=1)
-        if xp.count_nonzero(levelled := xp.argmax(proba, axis=1) != winners):
-            top = xp.max(proba, axis=1, keepdims=True)
-            raised = levelled[:, None] & (winners[:, None] == move_to(proba, np.arange(n_classes)))
-            proba = xp.where(raised, xp.nextafter(top, xp.ones_like(top)), proba)
-        return in_kind(X, self._for_all_classes(proba))
+        with self._scored(X, "predict_proba") as scores:
+            xp, n_classes = namespace(scores), scores.shape[1]
+            proba = xp.maximum(scores + 1 / n_classes, 0.0)
+            proba /= row_dots(proba, move_to(proba, np.ones((1, n_classes))))[:, None]
+            # Where rounding has levelled the winner with another, its last bit keeps it ahead.
+            winners = xp.argmax(scores, axis=1)
+            if xp.count_nonzero(levelled := xp.argmax(proba, axis=1) != winners):
+                top = xp.max(proba, axis=1, keepdims=True)
+                raised = levelled[:, None] & (
+                    winners[:, None] == move_to(proba, np.arange(n_classes))
+                )
+                proba = xp.where(raised, xp.nextafter(top, xp.ones_like(top)), proba)
+            return in_kind(X, self._for_all_classes(proba))
 
     @property
     def helstrom_bound_(self) -> float:
@@ -396,7 +412,7 @@ class MeasuringClassifier(EncodedClassifier):
         For two classes it is (1 + ‖Λ‖₁)/2. It is computed when it is first asked for.
         """
         check_is_fitted(self)
-        with shown(self.verbose):
+        with shown(self.verbose), working_at(self._near_):
             return self._model.bound
 
     def _require_projectors(self) -> None:

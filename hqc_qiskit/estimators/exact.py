@@ -19,7 +19,7 @@ from ..maths.bases import (
 )
 from ..maths.centroids import Ensemble, TrainingSet
 from ..maths.encoding import Encoder, Encoding
-from ..maths.linalg import Array, row_slice, stacked_rows
+from ..maths.linalg import Array, row_slice, stacked_rows, working_at
 from ..maths.measurements.measurement import Discrimination, Measurement, Projectors, Whitened
 from ..maths.measurements.nearest import closeness, mixed_closeness
 from ..maths.measurements.ridge import AnyMeasurement
@@ -207,7 +207,7 @@ class HelstromClassifier(ExactClassifier, MeasuringClassifier):
         It is computed when it is first asked for.
         """
         check_is_fitted(self)
-        with shown(self.verbose):
+        with shown(self.verbose), working_at(self._near_):
             return self._model.discrimination.success
 
     def _scores(self, X: Array) -> Array:
@@ -331,4 +331,5 @@ class QuantumNearestMeanClassifier(ExactClassifier):
 
     def distances(self, X: ArrayLike) -> np.ndarray:
         """The trace distance from each row's state to each centroid, shape (rows, classes)."""
-        return np.clip(1 - self._for_all_classes(self._checked_scores(X)), 0, 1)
+        with self._scored(X) as scores:
+            return np.clip(1 - self._for_all_classes(scores), 0, 1)

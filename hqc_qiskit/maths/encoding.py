@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .linalg import (
     Array,
     eigh,
+    lower_outer_sum,
     matmul,
     move_to,
     namespace,
@@ -20,6 +21,7 @@ from .linalg import (
     row_dots,
     row_slice,
     squared_lengths,
+    thin_qr,
     to_host,
 )
 from .memory import CACHED_NUMBERS, require_memory, row_blocks
@@ -85,7 +87,10 @@ class Encoder:
     """Scales rows as (x / unit − centre) · gain, shortens them, and encodes them.
 
     Before the gain, x may be compressed to asinh(x / knee) − offset, and whitened or projected to
-    `mixing` · x. A length r becomes r / (1 + (r / longest)^bend)^(1/bend), which is one to one.
+    `mixing` · x. Whitening of more features than rows is `unmixing` · `mixing` · x + `bypass` · x,
+    which needs no square matrix.
+
+    A length r becomes r / (1 + (r / longest)^bend)^(1/bend), which is one to one.
     """
 
     encoding: str
@@ -97,6 +102,8 @@ class Encoder:
     offset: np.ndarray | None = None
     mixing: np.ndarray | None = None
     bend: float = BEND
+    unmixing: np.ndarray | None = None
+    bypass: np.ndarray | None = None
 
     @property
     def levels(self) -> int:
@@ -111,9 +118,12 @@ class Encoder:
             x = xp.asinh(_finite(x / move_to(x, self.knee[:, None])))
         if self.offset is not None:
             x -= move_to(x, self.offset[:, None])
-        if self.mixing is not None:
-            x = matmul(move_to(x, self.mixing), xp.clip(x, -1e150, 1e150))
-        return x
+        if self.mixing is None:
+            return x
+        mixed = matmul(move_to(x, self.mixing), x := xp.clip(x, -1e150, 1e150))
+        if self.unmixing is None or self.bypass is None:
+            return mixed
+        return matmul(move_to(x, self.unmixing), mixed) + move_to(x, self.bypass[:, None]) * x
 
     def _shrinkage(self, length: Array, longest: float) -> Array:
         xp = namespace(length)
@@ -205,22 +215,38 @@ class _Moments:
         variance = self.mean(encoder, squared=True)
         return np.sqrt(np.where(variance > 0, variance, 1.0))
 
-    def axes(self, encoder: Encoder, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The principal variances, largest first, and directions of the features times `gains`."""
+    def axes(
+        self, encoder: Encoder, gains: np.ndarray, count: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The largest principal variances, and directions, of the features times `gains`.
+
+        Without a `count` they are all that the rows can span.
+        """
+        n_rows, n_features = self._X.shape
+        side = min(n_rows, n_features)
         require_memory(
-            40 * len(gains) ** 2,
+            40 * max(side, count or 0) * n_features,
             "Finding the principal directions",
             "Use standardize=True without n_components, or fewer features.",
         )
 
-        def covariance(x: Array, shares: Array) -> Array:
-            scaled = encoder.centred(x) * namespace(x).sqrt(shares) * move_to(x, gains[:, None])
-            return outer_sum(scaled.T)
+        def weighted(x: Array, shares: Array) -> Array:
+            return encoder.centred(x) * namespace(x).sqrt(shares) * move_to(x, gains[:, None])
 
-        variances, directions = eigh(self._reduce(np.add, covariance))
+        if n_features <= n_rows:
+            variances, directions = eigh(self._reduce(np.add, lambda *b: outer_sum(weighted(*b).T)))
+            variances, directions = variances[::-1][:count], directions[:, ::-1][:, :count]
+        else:
+            # The rows' own Gram matrix is smaller, and has the same variances.
+            x = to_host(weighted(columns_of(row_slice(self._X, slice(0, n_rows))), self._shares))
+            variances, mixtures = eigh(lower_outer_sum(x))
+            missing = max(0, (count or 0) - n_rows)
+            variances = np.pad(variances[::-1][:count], (0, missing))
+            spanned = matmul(x, mixtures[:, ::-1][:, :count])
+            directions = thin_qr(np.pad(spanned, [(0, 0), (0, missing)]))[0]
         # LAPACK leaves each direction's sign to rounding.
-        directions *= np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(len(gains))])
-        return np.maximum(variances[::-1], 0), directions[:, ::-1]
+        largest = directions[np.abs(directions).argmax(axis=0), np.arange(len(variances))]
+        return np.maximum(variances, 0), directions * np.sign(largest)
 
 
 def fit_encoder(
@@ -253,7 +279,7 @@ def fit_encoder(
     encoder = replace(encoder, centre=moments.mean(encoder))
     if not standardize:
         gains = scales * size / size.max()
-        directions = moments.axes(encoder, gains)[1][:, :n_components]
+        directions = moments.axes(encoder, gains, n_components)[1]
         return replace(encoder, mixing=directions.T * gains, gain=size.max() * ones[:n_components])
 
     spread = moments.deviation(encoder)
@@ -275,12 +301,15 @@ def fit_encoder(
         # A feature's own factor acts before the directions are chosen, and their mean size after.
         typical = np.sqrt(np.mean(np.square(scales)))
         gains, scales = gains * scales / typical, typical * ones[:n_components]
-    variances, directions = moments.axes(encoder, gains)
-    variances, directions = variances[:n_components], directions[:, :n_components]
+    variances, directions = moments.axes(encoder, gains, n_components)
     damped = variances + WHITENING_RIDGE if standardize == "whiten" else ones[:n_components]
-    mixing = (directions / np.sqrt(damped)).T * gains
-    if n_components is None:
-        # Turning back keeps each whitened feature nearest to its own, for `rescale`.
-        mixing = matmul(directions, mixing)
     length = np.sqrt((variances / damped).sum() or 1)
-    return replace(encoder, mixing=mixing, gain=scales * STANDARD_LENGTH / length)
+    encoder = replace(encoder, gain=scales * STANDARD_LENGTH / length)
+    if n_components is not None:
+        return replace(encoder, mixing=(directions / np.sqrt(damped)).T * gains)
+    # Turning back keeps each whitened feature nearest to its own, for `rescale`.
+    if len(variances) == len(ones):
+        return replace(encoder, mixing=matmul(directions / np.sqrt(damped), directions.T * gains))
+    unspanned = WHITENING_RIDGE**-0.5
+    back = directions * (damped**-0.5 - unspanned)
+    return replace(encoder, mixing=directions.T * gains, unmixing=back, bypass=unspanned * gains)

@@ -1,6 +1,7 @@
 """Dense linear algebra on arrays of any library that follows the array API standard."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -105,6 +106,8 @@ def side_by_side(blocks: list[Array]) -> Array:
 # LAPACK counts in 32 bits. Divide and conquer needs a workspace of 2n² + 6n + 1 for a real matrix
 # of side n, and 2n² + 5n + 1 for a complex one. Both overflow from the next side on.
 LARGEST_EIGH = 32_766
+# Before CUDA 13, cuSOLVER refuses sides from about 23,000 on, or 27,000 for real matrices.
+LARGEST_GPU_EIGH = 22_000
 # Up to this side, SciPy's checks take a good part of the time, so LAPACK is called directly.
 _SMALL_EIGH = 32
 # For the forecast of a long eigendecomposition: the seconds per side cubed, on two cores.
@@ -118,6 +121,11 @@ def to_host(array: Array) -> np.ndarray:
     if is_torch_array(array):
         return array.numpy(force=True)
     return array.get() if is_cupy_array(array) else np.from_dlpack(array, device="cpu")
+
+
+def working_at(array: Array) -> AbstractContextManager[Any]:
+    """The context for work on `array`. CuPy uses its current GPU, whatever `device=` says."""
+    return array.device if is_cupy_array(array) else nullcontext()
 
 
 def detached(array: Array) -> Array:
@@ -170,6 +178,9 @@ def diagonalising(matrix: Array) -> Any:
 
 
 def _decompose(matrix: Array, *, values_only: bool) -> Any:
+    if not on_host(matrix) and matrix.shape[0] > LARGEST_GPU_EIGH:
+        found = _decompose(to_host(matrix), values_only=values_only)
+        return found if values_only else (found[0], move_to(matrix, found[1]))
     with diagonalising(matrix):
         if not on_host(matrix):
             linalg = namespace(matrix).linalg
@@ -205,11 +216,19 @@ def cholesky(matrix: Array) -> Array | None:
         lower, failed = xp.linalg.cholesky_ex(matrix)
         return None if failed else lower
     try:
-        lower = xp.linalg.cholesky(matrix)
+        with _raising_errors(matrix):
+            return xp.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
         return None
-    # CuPy reports a failure by NaN.
-    return lower if xp.all(real(xp.linalg.diagonal(lower)) > 0) else None
+
+
+def _raising_errors(array: Array) -> AbstractContextManager[Any]:
+    """By default CuPy ignores cuSOLVER's status, and returns a half-finished factor."""
+    if not is_cupy_array(array):
+        return nullcontext()
+    import cupyx
+
+    return cupyx.errstate(linalg="raise")
 
 
 def pivoted_cholesky(matrix: Array, floor: float) -> tuple[Array, np.ndarray]:

@@ -2,6 +2,9 @@
 
 import importlib
 import pickle
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import array_api_strict
 import numpy as np
@@ -198,3 +201,26 @@ def test_the_ridge_measurement(send, params):
     assert_in_kind(model.predict_proba(there), there, expected.predict_proba(rows), 1e-8)
     assert_in_kind(model.effects(), there, expected.effects(), 1e-8)
     assert model.success_probability_ == pytest.approx(expected.success_probability_)
+
+
+def test_a_matrix_past_the_gpus_limit_is_diagonalised_on_the_host(send, monkeypatch):
+    X, y, rows = blobs(40, 3)
+    monkeypatch.setattr(linalg, "LARGEST_GPU_EIGH", 5)
+    monkeypatch.setattr(linalg.namespace(send(X)).linalg, "eigh", None)
+    assert_same_fit(send, HelstromClassifier(2), X, y, rows)
+
+
+def test_cupy_works_on_the_arrays_own_gpu_and_reports_a_failed_factorisation(monkeypatch):
+    """A stand-in for what CuPy documents: its errors are ignored unless they are asked for."""
+    entered = []
+
+    @contextmanager
+    def errstate(linalg):
+        entered.append(linalg)
+        yield
+
+    monkeypatch.setitem(sys.modules, "cupyx", SimpleNamespace(errstate=errstate))
+    monkeypatch.setattr(linalg, "is_cupy_array", lambda array: True)
+    assert linalg.cholesky(array_api_strict.asarray([[1.0, 2.0], [2.0, 1.0]])) is None
+    with linalg.working_at(SimpleNamespace(device=errstate("second GPU"))):
+        assert entered == ["raise", "second GPU"]

@@ -4,7 +4,13 @@ from scipy.linalg import fractional_matrix_power
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from hqc_qiskit import AerHelstromClassifier, HelstromClassifier, HelstromClassifierCV
+from hqc_qiskit import (
+    AerHelstromClassifier,
+    HelstromClassifier,
+    HelstromClassifierCV,
+    load_model,
+    save_model,
+)
 from tests.oracle import Oracle, blobs
 
 SCALES = (0.5, 1.0, 2.0)
@@ -112,3 +118,24 @@ def test_components_are_those_of_pca(kind):
     for model in (HelstromClassifier(2, **params), AerHelstromClassifier(2, shots=None, **params)):
         np.testing.assert_allclose(model.fit(X, y).predict_proba(new), expected, atol=1e-8)
     assert model.n_qubits_ == 4
+
+
+@pytest.mark.parametrize("n_components", [None, 3, 12])
+@pytest.mark.parametrize("kind", [False, True, "whiten"])
+def test_more_features_than_rows_scale_as_with_every_row_repeated(kind, n_components):
+    X, y, new = blobs(10, 14)
+    model = HelstromClassifier(standardize=kind, n_components=n_components)
+    # Directions past the rows' rank are arbitrary, but the training rows have nothing along them.
+    rows = X if n_components == 12 else new
+    expected = model.fit(np.tile(X, (2, 1)), np.tile(y, 2)).encode(rows)
+    np.testing.assert_allclose(model.fit(X, y).encode(rows), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("params", [{"n_components": 7}, {"standardize": "whiten"}])
+def test_wide_rows_need_no_square_matrix(params, monkeypatch, tmp_path):
+    monkeypatch.setenv("HQC_QISKIT_MEMORY_GB", "0.1")
+    X, y, new = blobs(30, 20_000)
+    model = HelstromClassifier(**params).fit(X, y)
+    assert model.score(X, y) == 1
+    save_model(model, tmp_path / "model")
+    np.testing.assert_array_equal(load_model(tmp_path / "model").encode(new), model.encode(new))

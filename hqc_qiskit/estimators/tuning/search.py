@@ -51,7 +51,6 @@ CENTROID_COPIES = (1, 4)
 # With more than twice this many rows, the first round takes a sample of this size. A final round
 # then takes three times `max_rows`, in three folds.
 _FIRST_ROWS, _FINAL_TIMES, _FINAL_FOLDS = 300, 3, 3
-_MOST_WHITENED_FEATURES = 500
 # Mixed states have no smaller space than that of all copies.
 _MOST_MIXED_DIMENSIONS = 256
 # A fit takes time in proportion to rows · rank², which `max_rank` keeps below this.
@@ -208,13 +207,11 @@ class Search:
         if is_circuit(self.encoding):
             raw = [{"standardize": False, "rescale": size} for size in (1.0, 0.3, 0.1)]
             return raw + [{"standardize": True, "rescale": size} for size in (1.0, 3.0, 9.0)]
-        n_features = self.pool.data.X.shape[1]
-        kinds: list[bool | str] = [True, "compress", *["common"] * (n_features > 1)]
-        kinds += ["whiten"] * (1 < n_features <= _MOST_WHITENED_FEATURES)
-        factors = [Learned(steps) for steps in range(1, FACTOR_STEPS + 1) if n_features > 1]
-        return [{"standardize": kind, "rescale": 1.0} for kind in kinds] + [
-            {"standardize": True, "rescale": rescale} for rescale in factors
-        ]
+        ways: list[tuple[bool | str, Any]] = [(True, 1.0), ("compress", 1.0)]
+        if self.pool.data.X.shape[1] > 1:
+            ways += [("common", 1.0), ("whiten", 1.0)]
+            ways += [(True, Learned(steps + 1)) for steps in range(FACTOR_STEPS)]
+        return [{"standardize": kind, "rescale": rescale} for kind, rescale in ways]
 
     def sizes(self, scaling: Params) -> list[Params]:
         """The measurements and copies. Where a limit cuts those short, the most that fit too."""

@@ -11,6 +11,7 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
+from ...progress import step
 from ..linalg import Array, conj, namespace, on_host, real
 
 Curvature = Callable[[Array], Array]
@@ -53,17 +54,17 @@ def inner(left: Array, right: Array) -> float:
 
 
 def _newton_step(point: Point, gradient: Array, goal: float) -> Array:
-    """Solve curvature(step) = −gradient to a residual of `goal`, or until it curves down."""
+    """Solve curvature(change) = −gradient to a residual of `goal`, or until it curves down."""
     curvature, precondition = point.curvature(), point.preconditioner()
-    step, residual = namespace(gradient).zeros_like(gradient), -gradient
+    change, residual = namespace(gradient).zeros_like(gradient), -gradient
     direction = precondition(residual)
     squared = inner(residual, direction)
     for done in range(_MOST_PRODUCTS):
         product = curvature(direction)
         along = inner(direction, product)
         if along <= 0:
-            return step if done else direction
-        step += squared / along * direction
+            return change if done else direction
+        change += squared / along * direction
         residual = residual - squared / along * product
         if inner(residual, residual) <= goal**2:
             break
@@ -72,27 +73,34 @@ def _newton_step(point: Point, gradient: Array, goal: float) -> Array:
         if squared <= 0:
             break
         direction = guess + squared / previous * direction
-    return step
+    return change
 
 
 def minimise(point: P, tolerance: float) -> P:
     """Go downhill from `point` until the gradient's norm is at most `tolerance`."""
-    for _ in range(_MOST_STEPS):
-        gradient = point.gradient()
-        size = math.sqrt(inner(gradient, gradient))
-        if size <= tolerance:
-            return point
-        share = min(_ROUGHEST_SOLVE, max(size, _FINEST_SOLVE))
-        step = _newton_step(point, gradient, max(share * size, tolerance / 2))
-        allowed = point.value + _ROUNDING * abs(point.value)
-        for _ in range(_MOST_HALVINGS):
-            trial = point.moved(step)
-            if trial.value <= allowed + _SUFFICIENT * inner(gradient, step):
+    first = 0.0
+    with step("Training the measurement") as progress:
+        for done in range(_MOST_STEPS):
+            gradient = point.gradient()
+            size = math.sqrt(inner(gradient, gradient))
+            if size <= tolerance:
+                return point
+            # Each digit of the gradient takes about as long as the one before.
+            first = max(first, size)
+            progress.advance(
+                0, max(math.log(first / size) / math.log(first / tolerance), done / _MOST_STEPS)
+            )
+            share = min(_ROUGHEST_SOLVE, max(size, _FINEST_SOLVE))
+            change = _newton_step(point, gradient, max(share * size, tolerance / 2))
+            allowed = point.value + _ROUNDING * abs(point.value)
+            for _ in range(_MOST_HALVINGS):
+                trial = point.moved(change)
+                if trial.value <= allowed + _SUFFICIENT * inner(gradient, change):
+                    break
+                change /= 2
+            else:
                 break
-            step /= 2
-        else:
-            break
-        point = trial
+            point = trial
     warnings.warn(
         f"Training the measurement stopped at a gradient of {size:.1e}, short of {tolerance:.1e}. "
         "The measurement is valid, but may not be the best. A larger margin converges sooner.",
