@@ -1,4 +1,4 @@
-"""Finds the angles in `known_compressors.py`: `python tools/find_compressors.py`.
+"""Finds the angles in `synthesis/compressors.py`: `python tools/find_compressors.py`.
 
 Each layout is fitted from seeded random starts until one clears its qubit on the whole symmetric
 subspace. Many sets of angles do that, so those printed need not be the stored ones. The layouts
@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hqc_qiskit.circuits.synthesis.ansatz import fit, stay_in_groups
+from hqc_qiskit.circuits.gates import Gate
+from hqc_qiskit.circuits.synthesis.blocks import transform
 from hqc_qiskit.circuits.synthesis.compressors import ALL_TO_ALL, ON_A_LINE, ansatz_of
-from hqc_qiskit.circuits.synthesis.gates import Gate, transform
+from hqc_qiskit.circuits.synthesis.fitting import fit, stay_in_groups
 from hqc_qiskit.maths.bases import SymmetricBasis
 from hqc_qiskit.maths.states import register_qubits
 
@@ -57,5 +58,5 @@ def find(search: Search) -> list[Gate] | None:
 if __name__ == "__main__":
     for name, search in SEARCHES.items():
         gates = find(search)
-        angles = [repr(gate.angle) for gate in gates or () if len(gate.qubits) == 1]
+        angles = [repr(angle) for gate in gates or () for angle in gate.angles]
         print(f"{name}, {search.layout}:\n{' '.join(angles) or 'no start converged'}\n", flush=True)

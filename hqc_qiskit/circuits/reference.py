@@ -12,7 +12,7 @@ from .aer import job_seed
 from .apparatus import Apparatus
 from .devices.device import Device
 from .devices.placement import Placer
-from .preparation.gate_list import varies
+from .preparation.formulas import varies
 from .preparation.users import state_of
 from .runners import GateRunner, MatrixRunner, Runner, SamplerRunner
 from .steps import measurement_start

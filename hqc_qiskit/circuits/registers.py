@@ -16,14 +16,14 @@ from .aer import Factors, choose_execution, independent_groups
 from .devices.device import Device
 from .devices.placement import Placer
 from .preparation.users import CircuitRows, CircuitShape, FeatureMap
-from .preparation.vectors import Preparation, Purified, plan_preparation
+from .preparation.vectors import Preparation, plan_preparation
 from .steps import Placed, Program
 
 # --------------------------------------------------------------------------------------------------
 # Which preparation suits which inputs.
 
 # Each has `levels`, `n_qubits`, `is_real`, `is_mixed`, `template(n_copies)` and `angles(inputs)`.
-AnyPreparation = Preparation | Purified | FeatureMap | CircuitShape
+AnyPreparation = Preparation | FeatureMap | CircuitShape
 
 
 def preparations_for(
@@ -38,7 +38,7 @@ def preparations_for(
     if isinstance(inputs, CircuitRows):
         return list(inputs.by_shape())
     if (
-        isinstance(preferred, Preparation | Purified)
+        isinstance(preferred, Preparation)
         and (preferred.is_mixed or inputs.ndim == 2)
         and not (is_complex and preferred.is_real)
     ):
@@ -46,8 +46,7 @@ def preparations_for(
     levels = inputs.shape[1]
     if inputs.ndim == 2:
         return [(every, plan_preparation(levels, edges, complex_amplitudes=is_complex))]
-    tree = plan_preparation(Purified.tree_levels(levels), complex_amplitudes=is_complex)
-    return [(every, Purified(levels, tree))]
+    return [(every, plan_preparation(levels, complex_amplitudes=is_complex, is_mixed=True))]
 
 
 # --------------------------------------------------------------------------------------------------

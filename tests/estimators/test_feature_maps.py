@@ -16,7 +16,8 @@ from qiskit.quantum_info import Statevector
 from sklearn.base import clone
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.preparation.gate_list import STANDARD_GATES, evaluate, from_infix
+from hqc_qiskit.circuits.gates import STANDARD_GATES
+from hqc_qiskit.circuits.preparation.formulas import evaluate, from_infix
 from tests.quantum_oracle import QuantumOracle, matrices
 
 

@@ -227,7 +227,7 @@ def test_a_device_without_room_for_the_ancillas_is_refused_before_tomography():
 
 def test_a_measurement_that_cannot_be_compiled_is_refused_before_tomography(monkeypatch):
     monkeypatch.setattr(short, "MAX_GATES", 0)
-    monkeypatch.setattr(short, "_FITTED_PLANS", 0)
+    monkeypatch.setattr(short, "_FITS_TRIED", 0)
     sampler = MockSampler()
     with pytest.raises(ValueError, match="two-qubit gates"):
         estimator(sampler, n_copies=2, fit_shots=64).fit(X, Y)

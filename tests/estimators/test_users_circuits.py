@@ -33,8 +33,8 @@ from qiskit.transpiler import CouplingMap
 from sklearn.base import clone
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.preparation import gate_list, translation
-from hqc_qiskit.circuits.preparation.gate_list import STANDARD_GATES
+from hqc_qiskit.circuits.gates import STANDARD_GATES
+from hqc_qiskit.circuits.preparation import formulas, translation
 from hqc_qiskit.circuits.preparation.users import CircuitRows, FeatureMap
 from hqc_qiskit.estimators.validation import as_states
 from tests.quantum_oracle import matrices
@@ -95,8 +95,8 @@ def test_a_formula_keeps_its_brackets():
 
 
 def test_a_formula_in_an_old_file_keeps_its_value():
-    old = gate_list.from_infix("2/-x0*x1 - acos(x0/4)**2")
-    assert gate_list.evaluate(old, [3.0, 2.0]) == pytest.approx(-4 / 3 - np.arccos(0.75) ** 2)
+    old = formulas.from_infix("2/-x0*x1 - acos(x0/4)**2")
+    assert formulas.evaluate(old, [3.0, 2.0]) == pytest.approx(-4 / 3 - np.arccos(0.75) ** 2)
 
 
 @pytest.mark.parametrize("count", [30, 1000])
@@ -425,11 +425,11 @@ def test_the_cross_check_catches_a_trotter_step(monkeypatch):
 def test_the_cross_check_catches_lost_brackets(monkeypatch):
     circuit, X = holding(library.RYGate(2 / (-A * B))), [[1, 1], [1, 2], [2, 3]]
     assert not failures(circuit, X)
-    wrong = gate_list.from_infix("2/-x0*x1")
-    monkeypatch.setattr(gate_list, "_postfix", lambda *_: wrong)
+    wrong = formulas.from_infix("2/-x0*x1")
+    monkeypatch.setattr(formulas, "_postfix", lambda *_: wrong)
     with pytest.raises(ValueError, match="this version of Qiskit"):
         encoded(circuit, X)
-    monkeypatch.setattr(gate_list, "_require_same_value", lambda _: None)
+    monkeypatch.setattr(formulas, "_require_same_value", lambda _: None)
     assert failures(circuit, X) == {"encoding_error"}
 
 

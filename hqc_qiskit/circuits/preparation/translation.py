@@ -15,12 +15,12 @@ from qiskit.circuit import (
     Barrier,
     ControlModifier,
     Delay,
-    Gate,
     Operation,
     Parameter,
     PowerModifier,
     Reset,
 )
+from qiskit.circuit import Gate as QiskitGate
 from qiskit.circuit.library import (
     HamiltonianGate,
     Initialize,
@@ -35,10 +35,9 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, Operator, SparseObservable, SparsePauliOp
 from qiskit.synthesis import synth_permutation_basic
 from qiskit.utils import apply_prefix
-from scipy.linalg import cossin, hadamard, schur
 
 from ...maths.linalg import real_if_close
-from .gate_list import (
+from ..gates import (
     AMPLITUDES,
     DELAYS,
     GATE_NAMES,
@@ -46,16 +45,15 @@ from .gate_list import (
     STANDARD_GATES,
     WITHOUT_EFFECT,
     Angle,
-    ListedGate,
-    angle_of,
-    times,
-    varies,
+    Gate,
 )
-from .vectors import RY, RZ, Preparation, plan_preparation
+from ..synthesis.blocks import multiplexed, shannon_factors
+from .formulas import angle_of, times, varies
+from .vectors import plan_preparation
 
 Names = Mapping[Parameter, Angle]
 Qubits = tuple[int, ...]
-Gates = Iterator[ListedGate]
+Gates = Iterator[Gate]
 
 # A matrix takes about 4^qubits gates.
 _WIDEST_MATRIX = 6
@@ -87,7 +85,7 @@ def without_layout(circuit: QuantumCircuit) -> tuple[QuantumCircuit, int]:
     return plain, len(own)
 
 
-def listed_gates(circuit: QuantumCircuit, names: Names) -> tuple[int, list[ListedGate]]:
+def listed_gates(circuit: QuantumCircuit, names: Names) -> tuple[int, list[Gate]]:
     """The number of qubits, and the gates. Where none can be exact, it raises ValueError."""
     circuit, width = without_layout(circuit)
     if circuit.num_qubits > width:
@@ -110,7 +108,7 @@ def listed_gates(circuit: QuantumCircuit, names: Names) -> tuple[int, list[Liste
 
 def _of_circuit(circuit: QuantumCircuit, qubits: Qubits, names: Names) -> Gates:
     place = dict(zip(circuit.qubits, qubits, strict=True))
-    yield ListedGate(_PHASE, (), (angle_of(circuit.global_phase, names),))
+    yield Gate(_PHASE, (), (angle_of(circuit.global_phase, names),))
     for item in circuit.data:
         own = tuple(place[qubit] for qubit in item.qubits)
         if item.is_standard_gate():
@@ -122,7 +120,7 @@ def _of_circuit(circuit: QuantumCircuit, qubits: Qubits, names: Names) -> Gates:
 def _standard(name: str, qubits: Qubits, angles: Sequence[Angle]) -> Gates:
     """Formulas meet here and not in Qiskit, whose time to substitute doubles with each term."""
     if name in GATE_NAMES or name == _PHASE:
-        yield ListedGate(name, qubits, tuple(angles))
+        yield Gate(name, qubits, tuple(angles))
     else:
         like = STANDARD_GATES[name]
         yield from _of_circuit(like.definition, qubits, dict(zip(like.params, angles, strict=True)))
@@ -137,7 +135,7 @@ def _of_alone(operation: Operation, qubits: Qubits, names: Names) -> Gates:
 def _of_operation(operation: Any, qubits: Qubits, names: Names) -> Gates:
     if isinstance(operation, Barrier | Reset):
         # A barrier keeps the transpiler from merging gates, each of which has its own noise.
-        yield from (ListedGate(operation.name, (qubit,), ()) for qubit in qubits)
+        yield from (Gate(operation.name, (qubit,), ()) for qubit in qubits)
     elif isinstance(operation, Delay):
         yield _delay(operation, qubits)
     elif holds_amplitudes(operation):
@@ -154,7 +152,7 @@ def _of_operation(operation: Any, qubits: Qubits, names: Names) -> Gates:
         yield from _defined(operation, qubits, names)
 
 
-def _delay(delay: Delay, qubits: Qubits) -> ListedGate:
+def _delay(delay: Delay, qubits: Qubits) -> Gate:
     if delay.unit == "expr" or varies(delay.duration):
         raise ValueError(
             "The circuit has a delay without a fixed length. Bind each row, and pass those "
@@ -162,8 +160,8 @@ def _delay(delay: Delay, qubits: Qubits) -> ListedGate:
         )
     length = float(delay.duration)
     if delay.unit == "dt":
-        return ListedGate(DELAYS["dt"], qubits, (length,))
-    return ListedGate(DELAYS["s"], qubits, (float(apply_prefix(length, delay.unit)),))
+        return Gate(DELAYS["dt"], qubits, (length,))
+    return Gate(DELAYS["s"], qubits, (float(apply_prefix(length, delay.unit)),))
 
 
 def holds_amplitudes(operation: Operation) -> bool:
@@ -181,23 +179,15 @@ def unit_vectors(amplitudes: np.ndarray) -> np.ndarray:
     return scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
 
 
-def tree_gates(tree: Preparation, qubits: Qubits, angles: Iterator[Angle]) -> Gates:
-    for control, target in tree.gates.tolist():
-        if control in (RY, RZ):
-            yield ListedGate("ry" if control == RY else "rz", (qubits[target],), (next(angles),))
-        else:
-            yield ListedGate("cx", (qubits[control], qubits[target]), ())
-
-
 def _amplitudes(operation: Any, qubits: Qubits, names: Names) -> Gates:
     """Qiskit's definition is wrong for amplitudes that nearly vanish, so our tree stands in."""
     if any(map(varies, operation.params)):
-        yield ListedGate(AMPLITUDES, qubits, tuple(angle_of(p, names) for p in operation.params))
+        yield Gate(AMPLITUDES, qubits, tuple(angle_of(p, names) for p in operation.params))
         return
     state = real_if_close(unit_vectors(np.array([list(map(complex, operation.params))])))
     tree = plan_preparation(state.size, complex_amplitudes=np.iscomplexobj(state))
-    yield from (ListedGate("reset", (qubit,), ()) for qubit in qubits)
-    yield from tree_gates(tree, qubits, iter(tree.angles(state)[0].tolist()))
+    yield from (Gate("reset", (qubit,), ()) for qubit in qubits)
+    yield from tree.gates_on(qubits, iter(tree.angles(state)[0].tolist()))
 
 
 def _evolution(gate: PauliEvolutionGate | HamiltonianGate, qubits: Qubits, names: Names) -> Gates:
@@ -224,7 +214,7 @@ def _evolution(gate: PauliEvolutionGate | HamiltonianGate, qubits: Qubits, names
     energies, basis = np.linalg.eigh(matrix)
     yield from _unitary(basis.conj().T, qubits)
     for name, own, factors in _diagonal(-energies, qubits):
-        yield ListedGate(name, own, tuple(times(time, float(factor)) for factor in factors))
+        yield Gate(name, own, tuple(times(time, float(factor)) for factor in factors))
     yield from _unitary(basis, qubits)
 
 
@@ -244,9 +234,7 @@ def _annotated(operation: AnnotatedOperation, qubits: Qubits, names: Names) -> G
     inner = AnnotatedOperation(operation.base_op, others) if others else operation.base_op
     if isinstance(last, ControlModifier):
         controls, targets = qubits[: last.num_ctrl_qubits], qubits[last.num_ctrl_qubits :]
-        flips = [
-            ListedGate("x", (q,), ()) for k, q in enumerate(controls) if ~last.ctrl_state >> k & 1
-        ]
+        flips = [Gate("x", (q,), ()) for k, q in enumerate(controls) if ~last.ctrl_state >> k & 1]
         yield from flips
         for gate in _of_alone(inner, targets, names):
             yield from _modified(gate, controls)
@@ -268,7 +256,7 @@ def _annotated(operation: AnnotatedOperation, qubits: Qubits, names: Names) -> G
     yield from gates * abs(int(power))
 
 
-def _modified(gate: ListedGate, controls: Qubits | None) -> Gates:
+def _modified(gate: Gate, controls: Qubits | None) -> Gates:
     """The gate under these controls, or with None its inverse."""
     if gate.name in WITHOUT_EFFECT or controls == ():
         return iter([gate])
@@ -289,7 +277,7 @@ def _modified(gate: ListedGate, controls: Qubits | None) -> Gates:
 
 
 def has_matrix(operation: Operation) -> bool:
-    own = getattr(type(operation), "to_matrix", Gate.to_matrix) is not Gate.to_matrix
+    own = getattr(type(operation), "to_matrix", QiskitGate.to_matrix) is not QiskitGate.to_matrix
     return own or hasattr(operation, "__array__")
 
 
@@ -327,49 +315,24 @@ def _is_exact(operation: Any, definition: QuantumCircuit) -> bool:
     return True
 
 
-def _multiplexed(name: str, angles: np.ndarray, qubits: Qubits) -> Gates:
-    """A rotation of the last qubit, by one of `angles` for each value of the others."""
-    *controls, target = qubits
-    steps = np.arange(len(angles))
-    gray = (steps ^ steps >> 1).tolist()
-    turns = (hadamard(len(angles)) @ angles / len(angles)).tolist()
-    for code, following in zip(gray, [*gray[1:], 0], strict=True):
-        yield ListedGate(name, (target,), (turns[code],))
-        if controls:
-            yield ListedGate("cx", (controls[(code ^ following).bit_length() - 1], target), ())
-
-
 def _diagonal(phases: np.ndarray, qubits: Qubits) -> Gates:
     """diag(exp(i·phases)), with angles that are linear in the phases."""
     for count in range(len(qubits), 0, -1):
         low, high = phases.reshape(2, -1)
-        yield from _multiplexed("rz", high - low, qubits[:count])
+        yield from multiplexed("rz", high - low, qubits[:count])
         phases = (low + high) / 2
-    yield ListedGate(_PHASE, (), (float(phases[0]),))
+    yield Gate(_PHASE, (), (float(phases[0]),))
 
 
 def _unitary(matrix: np.ndarray, qubits: Qubits) -> Gates:
-    """The quantum Shannon decomposition, without the shortcuts that make Qiskit's approximate."""
+    """The quantum Shannon decomposition, down to single qubits and with its global phase."""
     if len(qubits) == 1:
         phase = np.angle(np.linalg.det(matrix)) / 2
         top, bottom = matrix[:, 0] * np.exp(-1j * phase)
         first, second = float(np.angle(top)), float(np.angle(bottom))
         tilt = 2 * float(np.arctan2(abs(bottom), abs(top)))
-        yield ListedGate("u", qubits, (tilt, second - first, -second - first))
-        yield ListedGate(_PHASE, (), (float(phase) + first,))
+        yield Gate("u", qubits, (tilt, second - first, -second - first))
+        yield Gate(_PHASE, (), (float(phase) + first,))
         return
-    half = len(matrix) // 2
-    after, tilts, before = cossin(matrix.astype(complex), half, half, separate=True)
-    yield from _either(before, qubits)
-    yield from _multiplexed("ry", 2 * tilts, qubits)
-    yield from _either(after, qubits)
-
-
-def _either(pair: Any, qubits: Qubits) -> Gates:
-    """One of two unitaries, chosen by the last qubit: V D W or V D† W, with D diagonal."""
-    zero, one = pair
-    squares, basis = schur(zero @ one.conj().T, output="complex")
-    phases = np.angle(squares.diagonal()) / 2
-    yield from _unitary(np.exp(1j * phases)[:, None] * basis.conj().T @ one, qubits[:-1])
-    yield from _multiplexed("rz", -2 * phases, qubits)
-    yield from _unitary(basis, qubits[:-1])
+    for factor in shannon_factors(matrix, qubits):
+        yield from factor if isinstance(factor, tuple) else _unitary(factor, qubits[:-1])

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import AnnotatedOperation, Barrier, Delay, Gate, ParameterVector, Reset
+from qiskit.circuit import AnnotatedOperation, Barrier, Delay, ParameterVector, Reset
+from qiskit.circuit import Gate as QiskitGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Clifford, DensityMatrix, Operator, Statevector
 
@@ -17,27 +18,33 @@ from ...maths.encoding import Encoder, columns_of
 from ...maths.linalg import distinct_rows, matmul
 from ...maths.memory import require_memory
 from ...maths.states import without_phase
-from .gate_list import (
-    AMPLITUDES,
-    DELAYS,
-    GATE_NAMES,
-    STANDARD_GATES,
-    Angle,
-    GateList,
-    ListedGate,
-    evaluate,
-    feature_names,
-    readable,
-)
-from .translation import (
-    has_matrix,
-    holds_amplitudes,
-    listed_gates,
-    tree_gates,
-    unit_vectors,
-    without_layout,
-)
+from ..gates import AMPLITUDES, DELAYS, GATE_NAMES, STANDARD_GATES, Angle, Gate, GateList
+from .formulas import evaluate, feature_names, readable
+from .translation import has_matrix, holds_amplitudes, listed_gates, unit_vectors, without_layout
 from .vectors import plan_preparation
+
+
+class _UsersGates:
+    """A preparation that runs a list of gates as it is."""
+
+    gates: GateList
+    is_mixed = False
+
+    @property
+    def n_qubits(self) -> int:
+        return self.gates.n_qubits
+
+    @property
+    def levels(self) -> int:
+        return 2**self.n_qubits
+
+    @property
+    def is_real(self) -> bool:
+        return self.gates.is_real
+
+    def template(self, n_copies: int) -> QuantumCircuit:
+        return self.gates.template(n_copies)
+
 
 # --------------------------------------------------------------------------------------------------
 # A Qiskit feature map: the exact path's encoding, and the simulated path's preparation.
@@ -57,12 +64,11 @@ def _values(angles: Sequence[Angle], features: list[np.ndarray], inputs: np.ndar
 
 
 @dataclass(frozen=True)
-class FeatureMap:
+class FeatureMap(_UsersGates):
     """Gates whose angles are formulas of the features. Its inputs are rows of features."""
 
     listed: GateList
     n_features: int
-    is_mixed = False
 
     @classmethod
     def of(cls, circuit: QuantumCircuit) -> Self:
@@ -73,28 +79,16 @@ class FeatureMap:
         return cls(GateList(width, tuple(gates)), circuit.num_parameters)
 
     @cached_property
-    def gates(self) -> GateList:
+    def gates(self) -> GateList:  # type: ignore[override]
         """With a tree for each set of amplitudes. Its angles count as further features."""
         further = (f"x{k}" for k in count(self.n_features))
-        gates: list[ListedGate] = []
+        gates: list[Gate] = []
         for gate in self.listed.gates:
             if gate.name == AMPLITUDES:
-                gates += tree_gates(plan_preparation(len(gate.angles)), gate.qubits, further)
+                gates += plan_preparation(len(gate.angles)).gates_on(gate.qubits, further)
             else:
                 gates.append(gate)
         return GateList(self.listed.n_qubits, tuple(gates))
-
-    @property
-    def n_qubits(self) -> int:
-        return self.gates.n_qubits
-
-    @property
-    def levels(self) -> int:
-        return 2**self.n_qubits
-
-    @property
-    def is_real(self) -> bool:
-        return self.gates.is_real
 
     def angles(self, inputs: np.ndarray) -> np.ndarray:
         features = list(inputs.T)
@@ -103,9 +97,6 @@ class FeatureMap:
                 states = unit_vectors(_values(gate.angles, features, inputs))
                 features += list(plan_preparation(len(gate.angles)).angles(states).T)
         return _values(self.gates.formulas, features, inputs)
-
-    def template(self, n_copies: int) -> QuantumCircuit:
-        return self.gates.template(n_copies)
 
     def circuit(self) -> QuantumCircuit:
         """The map as Qiskit's circuit again, with the parameters x[0], x[1], …"""
@@ -151,7 +142,7 @@ def mapped_encoder(circuit: QuantumCircuit, scaling: Encoder, X: np.ndarray) -> 
 # Rows that are circuits without parameters: as gates where they can be, and else as states.
 
 _NO_GATE = -1
-_UNITARY = (Gate, Clifford, AnnotatedOperation)
+_UNITARY = (QiskitGate, Clifford, AnnotatedOperation)
 # Up to this width Qiskit applies an operation's matrix sooner than we find its gates.
 _WIDEST_FOR_MATRICES = 8
 
@@ -226,23 +217,10 @@ def state_of(circuit: QuantumCircuit, index: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class CircuitShape:
+class CircuitShape(_UsersGates):
     """The gates and delays that some rows share. Every angle varies."""
 
     gates: GateList
-    is_mixed = False
-
-    @property
-    def n_qubits(self) -> int:
-        return self.gates.n_qubits
-
-    @property
-    def levels(self) -> int:
-        return 2**self.n_qubits
-
-    @property
-    def is_real(self) -> bool:
-        return self.gates.is_real
 
     def angles(self, inputs: np.ndarray) -> np.ndarray:
         if not isinstance(inputs, CircuitRows) or [s for _, s in inputs.by_shape()] != [self]:
@@ -252,9 +230,6 @@ class CircuitShape:
                 "states."
             )
         return inputs.angles_for(self)
-
-    def template(self, n_copies: int) -> QuantumCircuit:
-        return self.gates.template(n_copies)
 
 
 class CircuitRows(np.ndarray):
@@ -266,7 +241,7 @@ class CircuitRows(np.ndarray):
     """
 
     @classmethod
-    def of(cls, width: int, lists: Sequence[Sequence[ListedGate]]) -> Self:
+    def of(cls, width: int, lists: Sequence[Sequence[Gate]]) -> Self:
         table = np.zeros((len(lists), max(1, *map(len, lists)), 2, 4))
         table[:, :, 0, 0], table[:, :, 1, 0] = _NO_GATE, width
         for row, gates in zip(table, lists, strict=True):
@@ -290,11 +265,11 @@ class CircuitRows(np.ndarray):
             if code == _NO_GATE:
                 break
             if (name := GATE_NAMES[int(code)]) in DELAYS.values():
-                gates.append(ListedGate(name, (int(shared[0]),), (shared[1],)))
+                gates.append(Gate(name, (int(shared[0]),), (shared[1],)))
             else:
                 like = STANDARD_GATES[name]
                 angles = tuple(f"x{3 * position + k}" for k in range(len(like.params)))
-                gates.append(ListedGate(name, tuple(map(int, shared[: like.num_qubits])), angles))
+                gates.append(Gate(name, tuple(map(int, shared[: like.num_qubits])), angles))
         return CircuitShape(GateList(int(self[row, 0, 1, 0]), tuple(gates)))
 
     def by_shape(self) -> list[tuple[np.ndarray, CircuitShape]]:

@@ -1,21 +1,24 @@
-"""Preparing state vectors and density matrices with RY, RZ and CX gates."""
+"""Preparing state vectors and density matrices with a tree of RY, RZ and CX gates.
+
+`Preparation` finds the angles that make a state, and `plan_preparation` chooses the tree: in closed
+form if any two qubits can be joined, and by a search on a sparse coupling map.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.circuit import ParameterVector
+from qiskit import QuantumCircuit
 from scipy.linalg import blas
 
 from ...maths.linalg import matmul, real_if_close
 from ...maths.memory import require_memory
 from ...maths.states import register_qubits
-from ..budget.network import Edges, sorted_edges
-from ..synthesis.gates import Pair
+from ..ansatz import Edges, sorted_edges
+from ..gates import Angle, Gate, GateList, Pair
 
 # --------------------------------------------------------------------------------------------------
 # A preparation's gates, and the angles with which they make a given state.
@@ -39,6 +42,10 @@ def require_levels(levels: int) -> None:
         f"Preparing states of {levels:,} amplitudes",
         "Use fewer features or components.",
     )
+
+
+def _tree_size(levels: int, is_mixed: bool) -> int:
+    return levels * 2 ** register_qubits(levels) if is_mixed else levels
 
 
 def parities(strings: np.ndarray, masks: list[int] | np.ndarray) -> np.ndarray:
@@ -102,19 +109,22 @@ class Preparation:
     gates : ndarray of shape (n_gates, 2)
         The control and target of each CX. A control of −1 stands for an RY by the next angle,
         and one of −2 for an RZ.
+    is_mixed : bool
+        Whether it prepares density matrices. The gates then act on twice the qubits, and make √ρ
+        read as a vector. The upper qubits are a reference that is never read.
     """
 
     levels: int
     gates: np.ndarray
-    is_mixed = False
+    is_mixed: bool = False
 
     def __post_init__(self) -> None:
-        require_levels(self.levels)
+        require_levels(self._size)
         gates, lowest = self.gates, [RZ, 0]
         if not (
             gates.dtype.kind == "i"
             and gates.shape[1:] == (2,)
-            and ((gates >= lowest) & (gates < self.n_qubits)).all()
+            and ((gates >= lowest) & (gates < register_qubits(self._size))).all()
             and (gates[:, 0] != gates[:, 1]).all()
             and gates[:1, 0].tolist() == [RY]
         ):
@@ -128,6 +138,11 @@ class Preparation:
         return register_qubits(self.levels)
 
     @property
+    def _size(self) -> int:
+        """The amplitudes of the vector that the gates make."""
+        return _tree_size(self.levels, self.is_mixed)
+
+    @property
     def complex_amplitudes(self) -> bool:
         return bool((self.gates[:, 0] == RZ).any())
 
@@ -138,11 +153,12 @@ class Preparation:
     @cached_property
     def _stages(self) -> tuple[list[_Stage], np.ndarray]:
         """The stages from last to first, and the level that each value of their bits ends as."""
-        traced, holds = _trace(self.gates, self.n_qubits)
-        order = parities(np.arange(2**self.n_qubits), holds) @ (1 << np.arange(self.n_qubits))
-        if len(traced) != self.n_qubits or len(np.unique(order)) != len(order):
+        width = register_qubits(self._size)
+        traced, holds = _trace(self.gates, width)
+        order = parities(np.arange(2**width), holds) @ (1 << np.arange(width))
+        if len(traced) != width or len(np.unique(order)) != len(order):
             raise self._not_a_tree()
-        stages, occurs = [], order < self.levels
+        stages, occurs = [], order < self._size
         for masks in reversed(traced):
             occurs = occurs[0::2] | occurs[1::2]
             branches = np.flatnonzero(occurs)
@@ -153,16 +169,18 @@ class Preparation:
         return stages, order
 
     def angles(self, states: np.ndarray) -> np.ndarray:
-        """The template's angles for each unit vector, shape (rows, parameters).
+        """The template's angles for each state, shape (rows, parameters).
 
         A real preparation keeps the state's sign. A complex one leaves a global phase.
         """
+        if self.is_mixed:
+            states = self._purified(states)
         if states.ndim != 2:
             raise ValueError("This step prepares state vectors only, as the training rows were.")
-        if states.shape[1] != self.levels:
-            raise ValueError(f"The states have {states.shape[1]} amplitudes, not {self.levels}.")
+        if states.shape[1] != self._size:
+            raise ValueError(f"The states have {states.shape[1]} amplitudes, not {self._size}.")
         stages, order = self._stages
-        padded = np.pad(real_if_close(states), [(0, 0), (0, len(order) - self.levels)])
+        padded = np.pad(real_if_close(states), [(0, 0), (0, len(order) - self._size)])
         amplitudes, phases = padded[:, order].astype(np.result_type(padded, float)), None
         if self.complex_amplitudes:
             amplitudes, phases = np.abs(amplitudes), np.angle(amplitudes)
@@ -179,20 +197,30 @@ class Preparation:
             amplitudes = np.hypot(zero, one)
         return np.hstack(layers[::-1])
 
+    def _purified(self, inputs: np.ndarray) -> np.ndarray:
+        """√ρ as a vector, for each density matrix or state vector."""
+        if inputs.ndim == 2:
+            inputs = inputs[:, :, None] * inputs[:, None].conj()
+        values, vectors = np.linalg.eigh(inputs)
+        # The square root would blow eigenvalues of rounding size up to 1e-8.
+        values[values < self.levels * np.finfo(float).eps] = 0
+        roots = (vectors * np.sqrt(values)[:, None]) @ vectors.conj().swapaxes(1, 2)
+        padding = [(0, 0), (0, 0), (0, 2**self.n_qubits - self.levels)]
+        return np.pad(roots.swapaxes(1, 2), padding).reshape(len(inputs), -1)
+
+    def gates_on(self, qubits: Sequence[int], angles: Iterator[Angle]) -> Iterator[Gate]:
+        """The gates on these qubits, each rotation with the next of `angles`."""
+        for control, target in self.gates.tolist():
+            if control in (RY, RZ):
+                yield Gate("ry" if control == RY else "rz", (qubits[target],), (next(angles),))
+            else:
+                yield Gate("cx", (qubits[control], qubits[target]))
+
     def template(self, n_copies: int) -> QuantumCircuit:
-        """The registers `copy0`, `copy1`, … side by side, all driven by the same parameters."""
-        parameters = ParameterVector("angle", int((self.gates[:, 0] < 0).sum()))
-        registers = [QuantumRegister(self.n_qubits, f"copy{copy}") for copy in range(n_copies)]
-        circuit = QuantumCircuit(*registers, name="state")
-        rotations = {RY: circuit.ry, RZ: circuit.rz}
-        for register in registers:
-            angles = iter(parameters)
-            for control, target in self.gates.tolist():
-                if control in rotations:
-                    rotations[control](next(angles), register[target])
-                else:
-                    circuit.cx(register[control], register[target])
-        return circuit
+        """The circuit of all copies, with a parameter for each column of `angles`."""
+        width = register_qubits(self._size)
+        tree = GateList(width, tuple(self.gates_on(range(width), (f"x{k}" for k in count()))))
+        return tree.template(n_copies, n_references=width - self.n_qubits)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -278,21 +306,21 @@ def walk(
 
 
 # --------------------------------------------------------------------------------------------------
-# The tree on a sparse coupling map, planned backwards from the finished state.
+# The tree on a sparse coupling map, searched backwards from the finished state.
 #
 # Each stage frees its target. A target between its controls needs fewer gates than one at the end,
 # but leaves a hole. A chain of CX gates closes that with one gate per step, as the freed target may
 # start in any bit that the controls decide.
 
-# The search keeps this many plans, and tries as many targets in each. More gained under 1%.
+# The search keeps this many suffixes, and tries as many targets in each. More gained under 1%.
 _WIDTH = 4
-# A stage's work is cubic in its branches, so past this many levels only one plan is followed.
+# A stage's work is cubic in its branches, so past this many levels only one suffix is followed.
 _SEARCHED_LEVELS = 256
-# What all the stages of a plan cost for each branch of the first, roughly.
+# What all the stages of a tree cost for each branch of the first, roughly.
 _COST_PER_BRANCH = 3
 
 
-class _Plan(NamedTuple):
+class _Suffix(NamedTuple):
     """The last gates in reverse, and the qubits in use and their bit strings before those gates."""
 
     schedule: Schedule
@@ -324,12 +352,12 @@ def _permuted(strings: np.ndarray, gates: Sequence[Pair]) -> np.ndarray:
 
 
 def _freed(
-    plan: _Plan, target: int, edges: Sequence[Pair], rotations: Sequence[int]
-) -> Iterator[_Plan]:
-    """Plans with one stage more, and one qubit fewer in use."""
-    paths = _paths(target, plan.qubits, edges)
+    suffix: _Suffix, target: int, edges: Sequence[Pair], rotations: Sequence[int]
+) -> Iterator[_Suffix]:
+    """Suffixes with one stage more, and one qubit fewer in use."""
+    paths = _paths(target, suffix.qubits, edges)
     children = {q: [end for end, path in paths.items() if path[-2:-1] == [q]] for q in paths}
-    schedule, strings = plan.schedule, plan.branches(target)
+    schedule, strings = suffix.schedule, suffix.branches(target)
     for rotation in reversed(rotations):
         done, schedule = len(schedule.gates), walk(schedule, strings, rotation, target, children)
         strings = _permuted(strings, [gate for gate in schedule.gates[done:] if gate[1] != target])
@@ -339,17 +367,17 @@ def _freed(
             # Starting as the parity of the path, the target lets the chain clear the path's end.
             chain, mask = list(pairwise(path)), sum(1 << qubit for qubit in path)
             filled = strings | parities(strings, [mask])[:, 0] << target
-            yield _Plan(schedule.then(chain), plan.qubits - {end}, _permuted(filled, chain))
+            yield _Suffix(schedule.then(chain), suffix.qubits - {end}, _permuted(filled, chain))
 
 
-def _promising(plan: _Plan, edges: Sequence[Pair]) -> list[int]:
+def _promising(suffix: _Suffix, edges: Sequence[Pair]) -> list[int]:
     """The targets, those with few branches and near controls first."""
 
     def rank(target: int) -> tuple[int, int]:
-        paths = _paths(target, plan.qubits, edges)
-        return len(plan.branches(target)), sum(map(len, paths.values()))
+        paths = _paths(target, suffix.qubits, edges)
+        return len(suffix.branches(target)), sum(map(len, paths.values()))
 
-    return sorted(sorted(plan.qubits), key=rank)
+    return sorted(sorted(suffix.qubits), key=rank)
 
 
 def coupled_gates(levels: int, edges: Sequence[Pair], rotations: Sequence[int]) -> list[Pair]:
@@ -359,22 +387,26 @@ def coupled_gates(levels: int, edges: Sequence[Pair], rotations: Sequence[int]) 
     if len(_paths(0, qubits, edges)) < n_qubits:
         raise ValueError(f"The edges {list(edges)} do not connect a register's {n_qubits} qubits.")
     width = _WIDTH if levels <= _SEARCHED_LEVELS else 1
-    beam = [_Plan(Schedule((), 0, (0,) * n_qubits), qubits, np.arange(levels))]
+    beam = [_Suffix(Schedule((), 0, (0,) * n_qubits), qubits, np.arange(levels))]
     for _ in range(n_qubits):
-        options = [(plan, target) for plan in beam for target in _promising(plan, edges)[:width]]
-        plans = [new for plan, target in options for new in _freed(plan, target, edges, rotations)]
-        beam = sorted(plans, key=_Plan.outlook)[:width]
+        options = [
+            (suffix, target) for suffix in beam for target in _promising(suffix, edges)[:width]
+        ]
+        longer = [
+            new for suffix, target in options for new in _freed(suffix, target, edges, rotations)
+        ]
+        beam = sorted(longer, key=_Suffix.outlook)[:width]
     return list(beam[0].schedule.gates[::-1])
 
 
 # --------------------------------------------------------------------------------------------------
-# Choose a preparation's gates.
+# The tree for all-to-all coupling, and the choice between the two.
 
 
-def _gray_path(count: int) -> list[int]:
-    """The numbers below `count`, ordered so that neighbours differ in one bit."""
-    cube = 1 << (count.bit_length() - 1)
-    head = [cube + value for value in _gray_path(count - cube)] if count > cube else []
+def _gray_path(size: int) -> list[int]:
+    """The numbers below `size`, ordered so that neighbours differ in one bit."""
+    cube = 1 << (size.bit_length() - 1)
+    head = [cube + value for value in _gray_path(size - cube)] if size > cube else []
     start = head[-1] - cube if head else 0
     return head + [start ^ step ^ (step >> 1) for step in range(cube)]
 
@@ -392,17 +424,20 @@ def _all_to_all(levels: int, rotations: Sequence[int]) -> list[tuple[int, int]]:
 
 
 @lru_cache(maxsize=64)
-def _plan(levels: int, edges: tuple[Pair, ...] | None, rotations: tuple[int, ...]) -> Preparation:
-    gates = _all_to_all(levels, rotations)
+def _shared_tree(
+    levels: int, edges: tuple[Pair, ...] | None, rotations: tuple[int, ...], is_mixed: bool
+) -> Preparation:
+    size = _tree_size(levels, is_mixed)
+    gates = _all_to_all(size, rotations)
     if edges is not None and not {(low, high) for high, low in gates if high >= 0} <= set(edges):
-        gates = coupled_gates(levels, edges, rotations)
+        gates = coupled_gates(size, edges, rotations)
     shared = np.array(gates)
     shared.flags.writeable = False
-    return Preparation(levels, shared)
+    return Preparation(levels, shared, is_mixed)
 
 
 def plan_preparation(
-    levels: int, edges: Edges = None, *, complex_amplitudes: bool = False
+    levels: int, edges: Edges = None, *, complex_amplitudes: bool = False, is_mixed: bool = False
 ) -> Preparation:
     """The gates that prepare any state of `levels` amplitudes, with qubit 0 as the lowest bit.
 
@@ -412,54 +447,10 @@ def plan_preparation(
         The qubits of one register that a CX may join, in either direction. None allows every pair.
     complex_amplitudes : bool
         Whether RZ gates set phases too, which doubles the CX gates.
+    is_mixed : bool
+        Whether the states are density matrices. The edges then cover the reference qubits too.
     """
     levels = int(levels)
-    require_levels(levels)
-    pairs = None if edges is None else sorted_edges(edges, register_qubits(levels))
-    return _plan(levels, pairs, (RY, RZ) if complex_amplitudes else (RY,))
-
-
-# --------------------------------------------------------------------------------------------------
-# Mixed states, prepared as one half of a pure state on twice the qubits.
-
-
-@dataclass(frozen=True)
-class Purified:
-    """`tree` prepares √ρ, read as a vector. Its upper qubits are a reference that is never read."""
-
-    levels: int
-    tree: Preparation
-    is_mixed = True
-
-    @staticmethod
-    def tree_levels(levels: int) -> int:
-        return levels * 2 ** register_qubits(levels)
-
-    @property
-    def n_qubits(self) -> int:
-        return register_qubits(self.levels)
-
-    @property
-    def is_real(self) -> bool:
-        return self.tree.is_real
-
-    def angles(self, inputs: np.ndarray) -> np.ndarray:
-        if inputs.ndim == 2:
-            inputs = inputs[:, :, None] * inputs[:, None].conj()
-        values, vectors = np.linalg.eigh(inputs)
-        # The square root would blow eigenvalues of rounding size up to 1e-8.
-        values[values < self.levels * np.finfo(float).eps] = 0
-        roots = (vectors * np.sqrt(values)[:, None]) @ vectors.conj().swapaxes(1, 2)
-        padding = [(0, 0), (0, 0), (0, 2**self.n_qubits - self.levels)]
-        return self.tree.angles(np.pad(roots.swapaxes(1, 2), padding).reshape(len(inputs), -1))
-
-    def template(self, n_copies: int) -> QuantumCircuit:
-        """The registers `copy0`, `copy1`, …, and after all of them `reference0`, …"""
-        copies, references = (
-            [QuantumRegister(self.n_qubits, f"{name}{copy}") for copy in range(n_copies)]
-            for name in ("copy", "reference")
-        )
-        circuit, one = QuantumCircuit(*copies, *references, name="state"), self.tree.template(1)
-        for copy, reference in zip(copies, references, strict=True):
-            circuit.compose(one, [*copy, *reference], inplace=True)
-        return circuit
+    require_levels(size := _tree_size(levels, is_mixed))
+    pairs = None if edges is None else sorted_edges(edges, register_qubits(size))
+    return _shared_tree(levels, pairs, (RY, RZ) if complex_amplitudes else (RY,), is_mixed)

@@ -1,6 +1,6 @@
 """Measurements as circuits of plain gates, with a table from bit strings to classes."""
 
-from .gates import CompiledMeasurement
+from .compiled import CompiledMeasurement
 from .generic import dilate, synthesize_generic
 from .methods import SYNTHESES, synthesis_for
 from .short import synthesize_short

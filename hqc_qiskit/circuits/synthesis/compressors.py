@@ -1,7 +1,8 @@
 """Circuits, independent of the data, that move the symmetric subspace onto fewer qubits.
 
 The copies are split into blocks, and each block is compressed by itself. Small blocks that have
-no known compressor get a fitted one, on top of the best split of their own copies.
+no known compressor get a fitted one, on top of the best split of their own copies. On a coupling
+map, the result is then routed.
 """
 
 from collections.abc import Sequence
@@ -13,22 +14,12 @@ from qiskit.transpiler import CouplingMap
 from qiskit.transpiler.passes import SabreSwap
 
 from ...maths.bases import SymmetricBasis
-from .ansatz import Ansatz, fit_all_to_all, stay_in_groups
+from ..ansatz import Ansatz
+from ..gates import Gate, GateList, Pair
+from .blocks import count_cz, cx, cz, move, placed, swap, to_circuit, transform
+from .compiled import placed_strings
 from .decompositions import rotation_gates
-from .gates import (
-    Gate,
-    Pair,
-    count_cz,
-    cx,
-    cz,
-    move,
-    placed,
-    placed_strings,
-    ry,
-    swap,
-    to_circuit,
-    transform,
-)
+from .fitting import fit_all_to_all, stay_in_groups
 from .generic import qubits_for
 
 # --------------------------------------------------------------------------------------------------
@@ -138,7 +129,7 @@ ON_A_LINE: Catalogue = {
 
 
 # --------------------------------------------------------------------------------------------------
-# Circuits, independent of the data, that move the symmetric subspace onto fewer qubits.
+# The choice of compressors when any two qubits can be joined.
 
 _MAX_FITTED_CONDITIONS = 64
 # Without them most attempts stall, which would dominate the time to compile.
@@ -266,7 +257,7 @@ def _shortened(gates: list[Gate]) -> list[Gate]:
     if n_cz <= 3:
         return gates
     pair = next(gate.qubits for gate in gates if len(gate.qubits) == 2)
-    local = [Gate(tuple(map(pair.index, gate.qubits)), gate.angle) for gate in gates]
+    local = [gate._replace(qubits=tuple(map(pair.index, gate.qubits))) for gate in gates]
     odd = [cz(0, 1)] * (n_cz % 2)
     return placed(rotation_gates(transform(local + odd, 2, np.eye(4))) + odd, pair)
 
@@ -310,14 +301,13 @@ def _swapped(
         to_circuit(compressor.gates, compressor.n_qubits)
     )
     gates, active = [], compressor.active
-    for instruction in circuit.data:
-        qubits = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
-        if instruction.name == "swap":
-            a, b = qubits
+    for gate in GateList.of(circuit).gates:
+        if gate.name == "swap":
+            a, b = gate.qubits
             gates += swap(a, b)
             active = [{a: b, b: a}.get(qubit, qubit) for qubit in active]
         else:
-            gates.append(cz(*qubits) if len(qubits) == 2 else ry(qubits[0], *instruction.params))
+            gates.append(gate)
     return gates, active
 
 

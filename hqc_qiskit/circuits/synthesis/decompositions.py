@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from .ansatz import fit_all_to_all, match_amplitudes
-from .gates import Gate, cz, gray_code_steps, inverse, placed, ry
+from ..gates import Gate
+from .blocks import cz, gray_code_steps, inverse, placed, ry
+from .fitting import fit_all_to_all, match_amplitudes
 from .generic import completed, qubits_for
 from .target import Target
 
 # --------------------------------------------------------------------------------------------------
-# Exact circuits for real rotations, by a Shannon decomposition that stays real.
+# Real rotations, by a Shannon decomposition that stays real.
 #
 # Blocks on three and four qubits are fitted, which takes a third fewer gates than splitting them.
 
@@ -158,14 +159,14 @@ def selected_rotations(
 
 
 # --------------------------------------------------------------------------------------------------
-# Exact measurement circuits from cosine-sine decompositions, for sizes too large to fit.
+# Measurements, for sizes too large to fit.
 #
 # They leave out every block that would only mix strings of one class, or act on no input.
 
 MAX_GATES = 80_000
 
 
-class _Step(NamedTuple):
+class _Multiplexor(NamedTuple):
     """Rotations of the lowest qubits, selected by `top` and `controls`, then an RY on `top`."""
 
     rotations: np.ndarray
@@ -181,7 +182,7 @@ class _Step(NamedTuple):
     def cost(self) -> int:
         return selected_cost(len(self.lowest), len(self.controls) + 1) + self.angles.size - 1
 
-    def reflected(self) -> "_Step":
+    def reflected(self) -> "_Multiplexor":
         """The same step, with the sign of the all-zero string reversed afterwards."""
         angles = self.angles.copy()
         angles[0, 0] += 2 * np.pi
@@ -203,11 +204,11 @@ class Decomposition:
     `groups` are the strings of each of the target's groups.
     """
 
-    steps: list[_Step]
+    steps: list[_Multiplexor]
     groups: list[np.ndarray]
     n_qubits: int
     rotation: np.ndarray | None = None
-    undone: Sequence[_Step] = ()
+    undone: Sequence[_Multiplexor] = ()
 
     @property
     def cost(self) -> int:
@@ -223,7 +224,7 @@ class Decomposition:
         return gates, self.groups
 
 
-def _gather(columns: np.ndarray) -> tuple[list[_Step], np.ndarray]:
+def _gather(columns: np.ndarray) -> tuple[list[_Multiplexor], np.ndarray]:
     """Steps that move orthonormal columns onto the fewest low qubits, and the columns there.
 
     Each step clears one qubit, as in a QR decomposition by a binary tree. For k columns on N
@@ -237,7 +238,7 @@ def _gather(columns: np.ndarray) -> tuple[list[_Step], np.ndarray]:
         )
         first, angles, rest = cosine_sine(spans)
         columns = np.vstack(rest[:, 0] @ triangles[:, : 1 << kept])
-        steps.append(_Step(first, angles, top, range(top + 1, n_qubits)))
+        steps.append(_Multiplexor(first, angles, top, range(top + 1, n_qubits)))
     return steps, columns
 
 
@@ -248,7 +249,7 @@ def _telling_bits(strings: list[int], n_bits: int) -> tuple[int, ...]:
     return next(bits for bits, mask in masks if len({s & mask for s in strings}) == len(strings))
 
 
-def _separate(basis: np.ndarray, owners: np.ndarray) -> list[_Step]:
+def _separate(basis: np.ndarray, owners: np.ndarray) -> list[_Multiplexor]:
     """Steps that take column j of `basis` to strings with the same owner as string j."""
     n_qubits, blocks, steps = qubits_for(len(basis)), {0: basis}, []
     for top in reversed(range(n_qubits)):
@@ -261,7 +262,7 @@ def _separate(basis: np.ndarray, owners: np.ndarray) -> list[_Step]:
         stacked = np.tile(np.eye(size), (2 ** len(bits), 1, 1))
         stacked[slots] = [blocks[at] for at in mixed]
         first, angles, rest = cosine_sine(stacked)
-        steps.append(_Step(first, angles, top, [top + 1 + bit for bit in bits]))
+        steps.append(_Multiplexor(first, angles, top, [top + 1 + bit for bit in bits]))
         blocks = {
             2 * at + half: rest[slot, half]
             for at, slot in zip(mixed, slots, strict=True)

@@ -1,6 +1,5 @@
 """Any measurement as one dense unitary, and Qiskit's synthesis of it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,9 @@ from ...maths.linalg import matmul, real_if_close
 from ...maths.measurements.measurement import Measurement
 from ...maths.memory import format_count, require_memory
 from ...progress import step
-from .gates import TOLERANCE, CompiledMeasurement, balanced, gray_code_steps, realises_unitary
+from ..gates import GateList
+from .blocks import shannon_factors
+from .compiled import TOLERANCE, CompiledMeasurement, balanced, realises_unitary
 
 # --------------------------------------------------------------------------------------------------
 # A measurement as one dense unitary, after which every qubit is read.
@@ -136,24 +137,6 @@ def require_generic(n_qubits: int) -> None:
         )
 
 
-def _rotate_top(circuit: QuantumCircuit, rotate: Callable, angles: np.ndarray) -> None:
-    top = circuit.num_qubits - 1
-    for angle, control in gray_code_steps(angles):
-        rotate(angle, top)
-        circuit.cx(control, top)
-
-
-def _append_selected(circuit: QuantumCircuit, first: np.ndarray, second: np.ndarray) -> None:
-    """Apply `first` to the lower qubits where the top one is 0, and `second` where it is 1."""
-    triangle, after = scipy.linalg.schur(first @ second.conj().T, output="complex")
-    phases = np.angle(np.diag(triangle))
-    before = np.exp(0.5j * phases)[:, None] * (after.conj().T @ second)
-    lower = range(circuit.num_qubits - 1)
-    circuit.compose(_exact_circuit(before), lower, inplace=True)
-    _rotate_top(circuit, circuit.rz, -phases)
-    circuit.compose(_exact_circuit(after), lower, inplace=True)
-
-
 def _qiskit_circuit(unitary: np.ndarray) -> QuantumCircuit | None:
     """Qiskit's circuit if it is exact: it rounds two-qubit blocks that lie near simpler ones."""
     # Qiskit fails on a matrix that is unitary only to 1e-13. One Newton step repairs that.
@@ -171,16 +154,19 @@ def _qiskit_circuit(unitary: np.ndarray) -> QuantumCircuit | None:
 
 def _exact_circuit(unitary: np.ndarray) -> QuantumCircuit:
     """Qiskit's circuit, or else one step of the Shannon decomposition and four smaller tries."""
-    n_qubits, half = qubits_for(len(unitary)), len(unitary) // 2
+    n_qubits = qubits_for(len(unitary))
     if n_qubits == 1:
         return OneQubitEulerDecomposer("U")(unitary)
     if n_qubits <= _MAX_QUBITS_AT_ONCE and (circuit := _qiskit_circuit(unitary)) is not None:
         return circuit
-    after, angles, before = scipy.linalg.cossin(unitary, p=half, q=half, separate=True)
     circuit = QuantumCircuit(n_qubits)
-    _append_selected(circuit, *before)
-    _rotate_top(circuit, circuit.ry, 2 * angles)
-    _append_selected(circuit, *after)
+    for factor in shannon_factors(unitary, range(n_qubits)):
+        part = (
+            GateList(n_qubits, factor).circuit()
+            if isinstance(factor, tuple)
+            else _exact_circuit(factor)
+        )
+        circuit.compose(part, range(part.num_qubits), inplace=True)
     return circuit
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from ...maths.bases import ProductBasis, SymmetricBasis
 from ...maths.measurements.ridge import AnyMeasurement
 from ...maths.states import register_qubits
-from .gates import CompiledMeasurement, Pair
+from ..gates import Pair
+from .compiled import CompiledMeasurement
 from .generic import require_generic, synthesize_generic
 from .short import require_short, synthesize_short
 

@@ -12,35 +12,21 @@ from ...maths.bases import ProductBasis, SymmetricBasis
 from ...maths.measurements.measurement import Measurement
 from ...maths.memory import require_memory
 from ...progress import step
-from .ansatz import (
+from ..ansatz import (
     Ansatz,
     Layer,
     disjoint_layers,
     fewest_gates,
-    fit,
-    gate_counts,
-    match_effects,
     mirrored_layers,
     repeated,
     round_robin,
-    stay_in_groups,
 )
+from ..gates import Gate, Pair
+from .blocks import cx, placed, ry, to_circuit, transform
+from .compiled import CompiledMeasurement, deal_by_parity, placed_strings, realises_effects, table
 from .compressors import Compressor, compressors, routed_compressors
 from .decompositions import MAX_GATES, decompositions
-from .gates import (
-    CompiledMeasurement,
-    Gate,
-    Pair,
-    cx,
-    deal_by_parity,
-    placed,
-    placed_strings,
-    realises_effects,
-    ry,
-    table,
-    to_circuit,
-    transform,
-)
+from .fitting import fit, gate_counts, match_effects, stay_in_groups
 from .generic import qubits_for, synthesize_generic
 from .target import Target
 
@@ -57,7 +43,7 @@ _Solution = tuple[list[Gate], list[np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class Construction:
     """A compressor, then a circuit of about `n_gates` two-qubit gates on `width` qubits."""
 
     method: str
@@ -73,12 +59,12 @@ class Plan:
 
     @property
     def seconds(self) -> float:
-        """Roughly how long `carry_out` takes."""
+        """Roughly how long `build` takes."""
         if self.method == "fitted":
             return _SECONDS_PER_CUBED_GATE * self.n_gates**3
         return _SECONDS_PER_GATE * self.n_gates
 
-    def carry_out(self, rng: np.random.Generator) -> CompiledMeasurement | None:
+    def build(self, rng: np.random.Generator) -> CompiledMeasurement | None:
         """The circuit, not yet verified, or None if a fit did not converge."""
         if (solution := self.solve(rng)) is None:
             return None
@@ -134,7 +120,7 @@ def _pattern(compressor: Compressor, width: int, edges: tuple[Pair, ...] | None)
 
 def plain_fits(
     target: Target, compressor: Compressor, edges: tuple[Pair, ...] | None
-) -> Iterator[Plan]:
+) -> Iterator[Construction]:
     """A fit on the active qubits, and on as many more as the outcomes need."""
     width = max(len(compressor.active), qubits_for(target.n_outcomes))
     if (n_angles := _angles_needed(target, 2**width, width)) is None:
@@ -146,10 +132,10 @@ def plain_fits(
         attempts = (Ansatz(width, repeated(pattern, n)) for n in counts)
         return _fit_groups(target, compressor.outputs, attempts, np.arange(2**width), [], rng)
 
-    yield Plan("fitted", target, compressor, width, fewest, solve)
+    yield Construction("fitted", target, compressor, width, fewest, solve)
 
 
-def mirrored_fits(target: Target, compressor: Compressor) -> Iterator[Plan]:
+def mirrored_fits(target: Target, compressor: Compressor) -> Iterator[Construction]:
     """A fit that treats both halves alike, so that states stay symmetric under their exchange.
 
     The halves are then read in the Bell basis. Strings with an odd number of singlets are
@@ -171,22 +157,24 @@ def mirrored_fits(target: Target, compressor: Compressor) -> Iterator[Plan]:
         attempts = (Ansatz(width, repeated(pattern, n, step=2), mirrored=True) for n in counts)
         return _fit_groups(target, compressor.outputs, attempts, strings, bell, rng)
 
-    yield Plan("fitted", target, compressor, width, fewest + half, solve)
+    yield Construction("fitted", target, compressor, width, fewest + half, solve)
 
 
-def exact_plans(target: Target, compressor: Compressor) -> Iterator[Plan]:
+def exact_constructions(target: Target, compressor: Compressor) -> Iterator[Construction]:
     for found in decompositions(target, compressor.outputs):
-        yield Plan("cosine-sine", target, compressor, found.n_qubits, found.cost, found.solve)
+        yield Construction(
+            "cosine-sine", target, compressor, found.n_qubits, found.cost, found.solve
+        )
 
 
 # --------------------------------------------------------------------------------------------------
-# Short circuits for measurements that only have to be right on the symmetric subspace.
+# The limits of size, and the choice of the shortest construction that passes its check.
 
 MAX_QUBITS = 16
 MAX_DIMENSION = 1024
 _SMALLER = "Use fewer copies or features."
 _SMALLER_OR_TRAINED = "Use fewer copies or features, or set max_gates."
-_FITTED_PLANS = 2
+_FITS_TRIED = 2
 # Larger generic circuits never have enough accidental structure to win, and are slow to build.
 _MAX_QUBITS_COMPARED = 5
 _THREAD_POOLS = ThreadpoolController()
@@ -212,22 +200,22 @@ def require_short(basis: SymmetricBasis) -> None:
     require_memory(64 * basis.size * 2**n_qubits, f"A short circuit on {n_qubits} qubits", _SMALLER)
 
 
-def _plans(
+def _constructions(
     targets: list[Target], basis: SymmetricBasis, edges: tuple[Pair, ...] | None
-) -> Iterator[Plan]:
+) -> Iterator[Construction]:
     """The cheapest fits, then the cheapest exact construction."""
     fits = [
-        plan
+        each
         for compressor in (
             compressors(basis) if edges is None else routed_compressors(basis, edges)
         )
         for target in targets
-        for plan in (*plain_fits(target, compressor, edges), *mirrored_fits(target, compressor))
+        for each in (*plain_fits(target, compressor, edges), *mirrored_fits(target, compressor))
     ]
-    yield from sorted(fits, key=lambda plan: plan.cost)[:_FITTED_PLANS]
+    yield from sorted(fits, key=lambda each: each.cost)[:_FITS_TRIED]
     narrowest = compressors(basis)[0]
-    exact = (plan for target in targets for plan in exact_plans(target, narrowest))
-    cheapest = min(exact, key=lambda plan: plan.cost, default=None)
+    exact = (each for target in targets for each in exact_constructions(target, narrowest))
+    cheapest = min(exact, key=lambda each: each.cost, default=None)
     if cheapest is None or cheapest.cost > MAX_GATES:
         raise _too_large(
             basis, f"over {MAX_GATES:,} two-qubit gates on {narrowest.n_qubits} qubits"
@@ -245,9 +233,10 @@ def _shortest(
 ) -> CompiledMeasurement:
     isometry = basis.isometry(2 ** qubits_for(basis.levels))
     rng, effects = np.random.default_rng(seed), targets[0].class_effects()
-    for plan in _plans(targets, basis, edges):
-        with step(f"Building about {plan.cost:,} two-qubit gates", forecast=plan.seconds):
-            found = plan.carry_out(rng)
+    for construction in _constructions(targets, basis, edges):
+        cost = construction.cost
+        with step(f"Building about {cost:,} two-qubit gates", forecast=construction.seconds):
+            found = construction.build(rng)
         if found and realises_effects(found.circuit, found.class_weights, isometry, effects):
             return found
     raise RuntimeError(f"No short circuit for {basis} passed its verification.")

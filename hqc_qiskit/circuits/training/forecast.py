@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from qiskit import QuantumCircuit
 
+from ..ansatz import Edges
 from ..apparatus import Apparatus
-from ..budget.network import Edges, useful_gates
+from ..budget import useful_gates
 from ..devices.device import hardware_of
 from ..devices.hardware import Hardware
 from ..registers import Registers

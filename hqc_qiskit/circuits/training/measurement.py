@@ -18,10 +18,9 @@ from ...maths.measurements.measurement import Goal
 from ...maths.solvers import Solver
 from ...maths.states import register_qubits
 from ...progress import step
+from ..ansatz import Edges
 from ..apparatus import Apparatus
-from ..budget import fit_keeping_leads, fit_to_centroids, fit_to_rows, refit_table
-from ..budget.network import Edges
-from ..budget.rows import STEPS
+from ..budget import STEPS, fit_to_centroids, fit_to_many_centroids, fit_to_rows, refit_table
 from ..devices.device import Device, hardware_of
 from ..runners import GateRunner, MatrixRunner, Runner
 from ..synthesis import SYNTHESES, CompiledMeasurement
@@ -182,7 +181,7 @@ def train_gates(
         return fit_to_centroids(factors, *circuit)
     effects = PRETTY_GOOD.fit(ensemble, goal).measurement.effects()
     confusion = np.einsum("cij,kji->ck", ensemble.centroids, effects).real
-    return fit_keeping_leads(factors, confusion, *circuit)
+    return fit_to_many_centroids(factors, confusion, *circuit)
 
 
 def _ensemble_on_qubits(task: Task, estimate: Estimate) -> Ensemble:

@@ -54,7 +54,7 @@ def _nearest_mean(old: Fields) -> Fields:
 
 
 def _simulated(old: Fields) -> Fields:
-    from ...circuits.gate_arrays import from_qpy
+    from ...circuits.gates import GateList
     from ...circuits.preparation import plan_preparation
     from .simulated import gate_entry
 
@@ -66,7 +66,9 @@ def _simulated(old: Fields) -> Fields:
     gates = device = None
     if "device" in old:
         stored = _record(old["circuit"])
-        gates = gate_entry(from_qpy(stored["qpy"]), stored["class_weights"], stored["method"])
+        gates = gate_entry(
+            GateList.from_qpy(stored["qpy"]), stored["class_weights"], stored["method"]
+        )
         device = Fields(
             name=old["device"],
             width=gates["n_qubits"],

@@ -10,17 +10,10 @@ from ...circuits.apparatus import Apparatus
 from ...circuits.devices.device import Device, as_device
 from ...circuits.devices.format_1 import format_1_placer
 from ...circuits.devices.placement import Placer
-from ...circuits.gate_arrays import GateArrays, to_arrays, to_circuit
+from ...circuits.gates import AMPLITUDES, GATE_NAMES, Gate, GateList
 from ...circuits.preparation import Preparation
-from ...circuits.preparation.gate_list import (
-    AMPLITUDES,
-    GATE_NAMES,
-    GateList,
-    ListedGate,
-    from_infix,
-)
+from ...circuits.preparation.formulas import from_infix
 from ...circuits.preparation.users import CircuitShape, FeatureMap
-from ...circuits.preparation.vectors import Purified
 from ...circuits.registers import AnyPreparation, Registers
 from ...circuits.runners import RUNNERS, MatrixRunner, runner_for
 from ...circuits.synthesis import CompiledMeasurement
@@ -39,13 +32,13 @@ def _export_gate_list(gates: GateList) -> Entry:
     return {"n_qubits": gates.n_qubits, "gates": listed, "notation": "postfix"}
 
 
-def _in_postfix(gate: ListedGate) -> ListedGate:
+def _in_postfix(gate: Gate) -> Gate:
     angles = (from_infix(angle) if isinstance(angle, str) else angle for angle in gate.angles)
     return gate._replace(angles=tuple(angles))
 
 
 def _import_gate_list(entry: Fields) -> GateList:
-    gates = tuple(ListedGate(*gate) for gate in entry["gates"])
+    gates = tuple(Gate(*gate) for gate in entry["gates"])
     if unknown := {gate.name for gate in gates}.difference(GATE_NAMES, [AMPLITUDES]):
         raise DamagedError(f"it has the unknown gates {sorted(unknown)}")
     if entry.get("notation") != "postfix":
@@ -67,24 +60,14 @@ def export_preparation(preparation: AnyPreparation) -> Entry:
             return {"kind": "feature map"} | export_feature_map(preparation)
         case CircuitShape():
             return {"kind": "circuits"} | _export_gate_list(preparation.gates)
-        case Purified():
-            return {
-                "kind": "purified",
-                "levels": preparation.levels,
-                "gates": preparation.tree.gates,
-            }
-    return {"kind": "tree", "levels": preparation.levels, "gates": preparation.gates}
-
-
-def _import_purified(entry: Fields) -> Purified:
-    levels = entry["levels"]
-    return Purified(levels, Preparation(Purified.tree_levels(levels), entry["gates"]))
+    kind = "purified" if preparation.is_mixed else "tree"
+    return {"kind": kind, "levels": preparation.levels, "gates": preparation.gates}
 
 
 _IMPORTS = Fields(
     {
         "tree": lambda entry: Preparation(entry["levels"], entry["gates"]),
-        "purified": _import_purified,
+        "purified": lambda entry: Preparation(entry["levels"], entry["gates"], is_mixed=True),
         "feature map": import_feature_map,
         "circuits": lambda entry: CircuitShape(_import_gate_list(entry)),
     }
@@ -105,23 +88,13 @@ _ATTRIBUTES = MEASURED | {
 }
 
 
-def gate_entry(arrays: GateArrays, class_weights: np.ndarray, method: str) -> Fields:
-    return Fields(
-        n_qubits=arrays.n_qubits,
-        names=arrays.names,
-        qubits=arrays.qubits,
-        angles=arrays.angles,
-        global_phase=arrays.global_phase,
-        class_weights=class_weights,
-        method=method,
-    )
+def gate_entry(gates: GateList, class_weights: np.ndarray, method: str) -> Fields:
+    return Fields(gates.arrays(), class_weights=class_weights, method=method)
 
 
 def _import_gates(entry: Fields) -> CompiledMeasurement:
-    arrays = GateArrays(
-        entry["n_qubits"], entry["names"], entry["qubits"], entry["angles"], entry["global_phase"]
-    )
-    return CompiledMeasurement(to_circuit(arrays), entry["class_weights"], entry["method"])
+    circuit = GateList.from_arrays(entry).circuit()
+    return CompiledMeasurement(circuit, entry["class_weights"], entry["method"])
 
 
 def _export_device(placer: Placer, width: int) -> Entry | None:
@@ -176,7 +149,7 @@ def _export(estimator: AerHelstromClassifier) -> Entry:
     # Synthesis may find other gates elsewhere, with other noise and other bit strings to read.
     if apparatus.is_compiled or not isinstance(runner, MatrixRunner):
         compiled = apparatus.compiled
-        gates = gate_entry(to_arrays(compiled.circuit), compiled.class_weights, compiled.method)
+        gates = gate_entry(GateList.of(compiled.circuit), compiled.class_weights, compiled.method)
         width = compiled.circuit.num_qubits
     return exact.export_measuring(estimator._model) | {
         "present": estimator._present,

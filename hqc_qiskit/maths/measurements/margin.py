@@ -1,4 +1,8 @@
-"""The margin measurement: the best one for a majority of many shots, fitted to every row."""
+"""The margin measurement: the best one for a majority of many shots, fitted to every row.
+
+Its loss is a cross-entropy with a ridge, and Newton's method minimises it: over one observable for
+two classes, and over the factors of the effects for more.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,6 +39,49 @@ from ..linalg import (
 from ..memory import CACHED_NUMBERS, require_memory, row_blocks
 from .measurement import Discrimination, Goal, from_factors
 from .newton import Curvature, inner, minimise
+
+# --------------------------------------------------------------------------------------------------
+# The loss, which circuits with a budget of gates are trained on too.
+
+
+def cross_entropy(
+    decision_values: np.ndarray, targets: np.ndarray, weights: np.ndarray, margin: float
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """−m Σ_ic t_ic ln softmax(p_i / m)_c, counted from its value for an even guess.
+
+    Parameters
+    ----------
+    decision_values : ndarray of shape (classes − 1, rows)
+        Each later class's probability less the first's. NumPy is slow along a short last axis.
+    targets : ndarray of shape (classes, rows)
+        Each row's weight in each class. `weights` are their sums over the classes.
+
+    Returns
+    -------
+    The value, its derivatives by `decision_values`, and the softmax in the shape of `targets`.
+    """
+    gaps = np.zeros(targets.shape)
+    gaps[1:] = decision_values
+    gaps -= (top := gaps.max(axis=0))
+    gaps /= margin
+    odds = np.exp(gaps)
+    totals = odds.sum(axis=0)
+    # A large margin would multiply the plain logarithm's rounding error.
+    log_means = np.log1p(np.expm1(gaps).mean(axis=0)) if margin > 1 else np.log(totals / len(odds))
+    value = float((weights * (top + margin * log_means)).sum()) - inner(
+        targets[1:], decision_values
+    )
+    odds /= totals
+    return value, weights * odds[1:] - targets[1:], odds
+
+
+def effective_rows(weights: np.ndarray) -> float:
+    """The perplexity of the rows' weights, which is their number if all weigh the same.
+
+    It does not see the weights' scale, or rows without weight.
+    """
+    return float(np.exp(entr(weights / weights.sum()).sum()))
+
 
 # --------------------------------------------------------------------------------------------------
 # The two sums over rows that a trained measurement takes at every step.
@@ -137,7 +184,7 @@ _ROUNDING = 1e-14
 
 
 class RowSampler:
-    """Picks the rows that bend the loss most, and favours those in rare directions."""
+    """Picks the rows where the loss curves most, and favours those in rare directions."""
 
     def __init__(self, states: RowStates, weights: np.ndarray) -> None:
         self._rows, self._owners = states.components, states.owners
@@ -204,23 +251,18 @@ class MarginProblem:
 
 
 class _Loss:
-    """The cross-entropy over the ridge, as a function of each later class's lead over the first."""
+    """The cross-entropy over the ridge, as a function of the differences E_c − E_0."""
 
     def __init__(self, problem: MarginProblem, differences: list[Array]) -> None:
         decision_values = np.array([problem.states.expectations(each) for each in differences])
-        top = np.maximum(decision_values.max(axis=0), 0)
-        gaps = np.vstack([-top, decision_values - top]) / problem.margin
-        # Counting from the even guess keeps the digits of the loss at a large margin.
-        soft_top = top + problem.margin * np.log1p(np.expm1(gaps).mean(axis=0))
-        odds = np.exp(gaps)
-        shares = odds / odds.sum(axis=0)
+        weights, targets = problem.weights / problem.ridge, problem.targets / problem.ridge
+        self.value, self._slopes, shares = cross_entropy(
+            decision_values, targets, weights, problem.margin
+        )
         self._shares = shares[1:]
-        weights, targets = problem.weights / problem.ridge, problem.targets[1:] / problem.ridge
         self._stiffness = self._shares * weights / problem.margin
         # The second derivative by each class's own probability.
         self.own_stiffness = shares * (1 - shares) * weights / problem.margin
-        self.value = float((weights * soft_top).sum()) - inner(targets, decision_values)
-        self._slopes = weights * self._shares - targets
         self._states = problem.states
 
     @cached_property
@@ -404,7 +446,7 @@ class StackedFactors:
 
 
 # --------------------------------------------------------------------------------------------------
-# The margin measurement: the best one for a majority of many shots.
+# The ridge, and the fit.
 
 # This leaves probabilities within 1e-9 of the optimum's, and on real data within 1e-10.
 FIT_TOLERANCE = 1e-9
@@ -425,12 +467,8 @@ _EFFECT_COPIES, _ROW_COPIES = 20, 5
 
 
 def margin_ridge(targets: np.ndarray, margin: float) -> float:
-    """The ridge ε. It falls with the number of rows, and fades in Helstrom's limit.
-
-    Rows are counted by the perplexity of their weights, which is their number if all weigh the
-    same, and does not see the weights' scale or rows without weight.
-    """
-    n_rows = np.exp(entr(targets.sum(axis=1) / targets.sum()).sum())
+    """The ridge ε. It falls with the number of rows, and fades in Helstrom's limit."""
+    n_rows = effective_rows(targets.sum(axis=1))
     least = _LEAST_RIDGE_OF_TWO if targets.shape[1] == 2 else _LEAST_RIDGE_OF_MANY
     return max(least, float(_RIDGE_ROWS / (n_rows + _EXTRA_ROWS) / (1 + margin)))
 

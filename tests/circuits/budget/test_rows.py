@@ -5,8 +5,8 @@ from sklearn.datasets import load_breast_cancer, load_iris, make_moons
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
-from hqc_qiskit.circuits.budget import fit_to_rows, outcome_amplitudes, outcome_probabilities
-from hqc_qiskit.circuits.budget.rows import RowObjective
+from hqc_qiskit.circuits.budget import RowObjective, fit_to_rows
+from hqc_qiskit.circuits.gates import GateList
 from tests.circuits.budget.plain import (
     accuracy,
     balanced,
@@ -41,19 +41,18 @@ def test_the_loss_and_its_gradient_are_those_of_qiskits_circuit(
     owners, targets = np.arange(n_vectors) % n_rows, rng.random((n_rows, n_classes))
     targets /= targets.sum()
     objective = RowObjective(vectors, owners, targets, 0.2, n_qubits, 5, line(n_qubits))
-    cut = objective.network.n_angles
+    cut = objective.ansatz.n_angles
 
     def plain(x):
-        outcomes = np.eye(n_rows)[owners].T @ outcomes_of(
-            objective.network.circuit(x[:cut]), vectors
-        )
+        circuit = GateList(n_qubits, tuple(objective.ansatz.gates(x[:cut]))).circuit()
+        outcomes = np.eye(n_rows)[owners].T @ outcomes_of(circuit, vectors)
         squares = x[cut:].reshape(n_classes, -1).T ** 2
         table = squares / squares.sum(axis=1, keepdims=True)
         return margin_loss(outcomes, table, targets, 0.2, table_ridge(targets, 0.2))
 
     x = rng.normal(size=cut + n_classes * 2**n_qubits)
     value, gradient = objective(x)
-    assert value == pytest.approx(plain(x), abs=1e-12)
+    assert value + 0.2 * np.log(n_classes) == pytest.approx(plain(x), abs=1e-12)
     for step in 1e-6 * rng.normal(size=(3, len(x))):
         assert 2 * gradient @ step == pytest.approx(plain(x + step) - plain(x - step), abs=1e-12)
 
@@ -129,20 +128,6 @@ def test_states_that_differ_only_in_a_phase_are_told_apart():
     vectors = np.array([[1, 1j], [1, -1j]]) / np.sqrt(2)
     compiled = fit_to_rows(vectors, np.eye(2) / 2, 0.1, 1, 0, None, 0)
     assert_allclose(chances(compiled, vectors), np.eye(2), atol=1e-4)
-
-
-@pytest.mark.parametrize("is_complex", [False, True])
-def test_amplitudes_give_the_outcomes_and_the_effects(is_complex):
-    vectors = random_vectors(np.random.default_rng(1), 12, 4, is_complex)
-    compiled = fit_to_rows(vectors, TARGETS, 0.1, 3, 4, None, 0, steps=5)
-    assert_allclose(
-        outcome_probabilities(compiled, vectors), outcomes_of(compiled.circuit, vectors)
-    )
-    amplitudes = outcome_amplitudes(compiled, np.eye(4))
-    assert np.iscomplexobj(amplitudes) == is_complex
-    effect = amplitudes.conj() * compiled.class_weights[:, 1] @ amplitudes.T
-    expected = np.einsum("ij,jk,ik->i", vectors.conj(), effect, vectors)
-    assert_allclose(chances(compiled, vectors)[:, 1], expected)
 
 
 @pytest.mark.parametrize(

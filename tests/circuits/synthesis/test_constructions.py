@@ -1,21 +1,15 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Operator, Statevector
 from scipy.stats import special_ortho_group
 
-from hqc_qiskit.circuits.synthesis.ansatz import Ansatz, mirrored_layers, repeated, round_robin
+from hqc_qiskit.circuits.ansatz import Ansatz, mirrored_layers, repeated, round_robin
+from hqc_qiskit.circuits.synthesis.blocks import count_cz, to_circuit
+from hqc_qiskit.circuits.synthesis.compiled import realises_effects, realises_unitary
 from hqc_qiskit.circuits.synthesis.compressors import ON_A_LINE, compressors, known
 from hqc_qiskit.circuits.synthesis.decompositions import rotation_gates, selected_cost
-from hqc_qiskit.circuits.synthesis.gates import (
-    count_cz,
-    evolve,
-    realises_effects,
-    realises_unitary,
-    to_circuit,
-)
-from hqc_qiskit.circuits.synthesis.short import exact_plans
+from hqc_qiskit.circuits.synthesis.short import exact_constructions
 from hqc_qiskit.circuits.synthesis.target import Target
 from hqc_qiskit.maths.bases import SymmetricBasis
 from tests.circuits.synthesis.problems import Problem, tensor_powers, unit_rows
@@ -43,10 +37,7 @@ def test_ansatz_derivatives_match_finite_differences_of_its_circuit(mirrored):
     layers = repeated(mirrored_layers(2) if mirrored else round_robin(4), 7, step=1 + mirrored)
     ansatz, rng = Ansatz(4, layers, mirrored=mirrored), np.random.default_rng(0)
     angles, direction = rng.uniform(-1, 1, size=(2, ansatz.n_angles))
-    matrices, identity = ansatz.matrices(angles), np.eye(16)
-    slopes = ansatz.derivatives(
-        ansatz.backward(matrices, identity), ansatz.forward(matrices, identity)
-    )
+    slopes = ansatz.jacobian(angles, np.eye(16), np.eye(16))[1]()
     up, down = (
         Operator(to_circuit(ansatz.gates(angles + step * direction), 4)).data
         for step in (1e-5, -1e-5)
@@ -87,18 +78,12 @@ def test_rotations_with_fitted_blocks_cost_what_was_planned():
     [(2, 2, (1, 2)), (1, 4, (9, 9)), (14, 1, (1, 3)), (2, 1, (4, 4, 4)), (2, 2, (9, 2, 9))],
 )
 @pytest.mark.parametrize("seed", [0, 1])
-def test_every_exact_plan_is_right_not_only_the_cheapest(features, n_copies, rows, seed):
+def test_every_exact_construction_is_right_not_only_the_cheapest(features, n_copies, rows, seed):
     problem = Problem(features, n_copies, rows, seed=seed)
     uncompressed = compressors(problem.basis)[-1]
     for target in Target.variants(problem.measurement):
-        for plan in exact_plans(target, uncompressed):
-            assert problem.error(plan.carry_out(None)) < 1e-10
-
-
-def test_evolve_matches_qiskit():
-    circuit = random_circuit(6, 12, max_operands=3, seed=0)
-    circuit.global_phase = 0
-    np.testing.assert_allclose(evolve(circuit, np.eye(64)), Operator(circuit).data, atol=1e-12)
+        for construction in exact_constructions(target, uncompressed):
+            assert problem.error(construction.build(None)) < 1e-10
 
 
 @pytest.mark.parametrize("n_qubits", [3, 7])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from qiskit.quantum_info import DensityMatrix
 
-from hqc_qiskit.circuits.synthesis import ansatz, short, synthesize_generic, synthesize_short
+from hqc_qiskit.circuits.synthesis import fitting, short, synthesize_generic, synthesize_short
 from hqc_qiskit.maths.bases import ProductBasis, SymmetricBasis
 from hqc_qiskit.maths.measurements.measurement import Measurement
 from tests.circuits.synthesis.problems import Problem, two_qubit_gates
@@ -64,7 +64,7 @@ def test_fits_that_fail_fall_back_on_an_exact_circuit(
 ):
     problem = Problem(features, n_copies, rows, null_space=null_space)
     compile_short(Problem(features, n_copies))  # Compressors are cached, and should not fail.
-    monkeypatch.setattr(ansatz, "MAX_STEPS", 1)
+    monkeypatch.setattr(fitting, "MAX_STEPS", 1)
     compiled = compile_short(problem)
     assert compiled.method in {"cosine-sine", "generic"}
     assert problem.error(compiled) < 1e-10
@@ -74,7 +74,7 @@ def test_a_wrong_fit_is_not_used(monkeypatch):
     honest = short.fit
 
     def slightly_wrong(*arguments):
-        return [gate._replace(angle=gate.angle + 1e-7) for gate in honest(*arguments)]
+        return [g._replace(angles=tuple(a + 1e-7 for a in g.angles)) for g in honest(*arguments)]
 
     monkeypatch.setattr(short, "fit", slightly_wrong)
     problem = Problem(2, 2)
