@@ -3,18 +3,10 @@
 import argparse
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from .options import (
-    add_column_options,
-    add_common_options,
-    add_parallel_options,
-    read_dataset,
-    whole_number,
-)
-
-if TYPE_CHECKING:
-    from ..studies.paper import BenchmarkResult
+from ..studies.paper.result import BenchmarkResult, figure_size
+from ..studies.paper.run import default_datasets, run_paper_benchmark
+from .output import check_figure_path, print_json, print_table, read_dataset, save_figure, say
 
 _FIGURES = ("biclusters", "deviation", "wins")
 _HEADINGS = {
@@ -28,46 +20,8 @@ _HEADINGS = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
-    parser.add_argument(
-        "--protocol",
-        choices=["nested", "paper"],
-        default="nested",
-        help="tune on training rows only (nested, the default), or on all rows as the paper does",
-    )
-    parser.add_argument(
-        "--quick", action="store_true", help="three built-in sets and two splits; needs no network"
-    )
-    parser.add_argument(
-        "--datasets", nargs="+", metavar="DATA", help="names or files (default: the paper's 14)"
-    )
-    add_column_options(parser)
-    parser.add_argument(
-        "--classifiers", nargs="+", metavar="NAME", help="such as HQC4 GaussianNB (default: all)"
-    )
-    parser.add_argument(
-        "--simulated", action="store_true", help="add HQC on Aer, with 1 to 4 copies"
-    )
-    parser.add_argument(
-        "--splits", type=whole_number(1), metavar="N", help="80/20 splits (default: 10)"
-    )
-    parser.add_argument(
-        "--results",
-        default="hqc-benchmark.jsonl",
-        metavar="FILE",
-        help="where results are kept, and resumed from (default: %(default)s)",
-    )
-    parser.add_argument("--figures", metavar="DIR", help="save the three figures in this folder")
-    add_parallel_options(parser)
-    add_common_options(parser)
-
-
 def run(args: argparse.Namespace) -> int:
     """Run the experiment and print its tables. The status is 1 if every classifier failed."""
-    from ..studies.paper.run import default_datasets, run_paper_benchmark
-    from .output import print_json, say
-
     paths = figure_paths(args.figures, args.protocol) if args.figures else {}
     sources = args.datasets or default_datasets(args.quick)
     result = run_paper_benchmark(
@@ -93,8 +47,6 @@ def run(args: argparse.Namespace) -> int:
 
 def figure_paths(folder: str, protocol: str) -> dict[str, str]:
     """Make the folder, and return where each figure goes in it."""
-    from .output import check_figure_path
-
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -105,10 +57,7 @@ def figure_paths(folder: str, protocol: str) -> dict[str, str]:
     return paths
 
 
-def save_figures(result: "BenchmarkResult", paths: dict[str, str]) -> None:
-    from ..studies.paper.result import figure_size
-    from .output import save_figure
-
+def save_figures(result: BenchmarkResult, paths: dict[str, str]) -> None:
     for name, path in paths.items():
         from matplotlib.figure import Figure
 
@@ -118,9 +67,7 @@ def save_figures(result: "BenchmarkResult", paths: dict[str, str]) -> None:
         save_figure(figure, path)
 
 
-def _print_tables(result: "BenchmarkResult") -> None:
-    from .output import print_table, say
-
+def _print_tables(result: BenchmarkResult) -> None:
     for dataset in result.datasets:
         say(f"{dataset}: means over the splits")
         print_table(

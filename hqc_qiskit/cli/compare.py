@@ -1,10 +1,11 @@
-"""`hqc-qiskit compare`: simulated against exact HQC."""
+"""`hqc-qiskit compare`: simulated against exact HQC, for each number of copies and each split."""
 
 import argparse
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
@@ -14,55 +15,19 @@ from ..circuits.devices.device import Device
 from ..estimators.simulated import AerHelstromClassifier
 from ..progress import counted, step
 from ..studies.crosscheck import cross_check
-from ..studies.crosscheck.report import CrossCheckReport
+from ..studies.crosscheck.report import LABELS, CrossCheckReport
 from ..studies.twins import exact_twin
-from .options import DEFAULT_SHOTS, device_of, whole_number
-from .output import NO_SIGNAL, REFUSALS, one_line, print_table, say, with_spread
-from .simulation import Job, Split, add_simulation_options, prepare
-
-if TYPE_CHECKING:
-    pass
-
-# --------------------------------------------------------------------------------------------------
-# `hqc-qiskit compare`: simulated against exact HQC.
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
-    add_simulation_options(parser, many_noises=False)
-    parser.add_argument(
-        "--shots",
-        type=whole_number(1),
-        default=DEFAULT_SHOTS,
-        metavar="N",
-        help="per row (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--splits",
-        type=whole_number(1),
-        default=1,
-        metavar="N",
-        help="give means and their spread over this many splits",
-    )
-    parser.add_argument(
-        "--resources", action="store_true", help="count the gates also where compiling is slow"
-    )
-
-
-def _run_columns(job: Job) -> "list[Column]":
-
-    args, device = job.args, device_of(job.args, job.strength)
-    columns: dict[int, Column] = {}
-    for number in counted("Splits", range(args.splits)) if args.splits > 1 else [0]:
-        split = job.split(number)
-        has_gates = device is not None or split.params.get("max_gates") is not None
-        for position, n in enumerate(split.copies):
-            # Ideal simulation needs no gates, so they are counted only where that is quick.
-            wanted = has_gates or args.resources or job.shape(split.params).is_small(n)
-            with step(f"Checking n = {n}"):
-                run = run_check(split, n, device, args.shots, count_gates=wanted and number == 0)
-            columns.setdefault(position, Column()).runs.append(run)
-    return list(columns.values())
+from .output import (
+    NO_SIGNAL,
+    REFUSALS,
+    one_line,
+    print_json,
+    print_table,
+    save_figure,
+    say,
+    with_spread,
+)
+from .simulation import Problem, Request, device_of, read_request
 
 
 def run(args: argparse.Namespace) -> int:
@@ -71,56 +36,39 @@ def run(args: argparse.Namespace) -> int:
     Copies that could not be simulated are an error, after the output, if the user named them or
     if nothing else ran.
     """
-    from .output import print_json
-
-    job = prepare(args, args.noise, args.shots)
-    columns = _run_columns(job)
-    if not any(run.figures for column in columns for run in column.runs):
-        raise ValueError(columns[0].reason)
-    failed = any(column.failures for column in columns)
-    refused = [column for column in columns if column.reason]
-    incomplete = bool(refused and (args.copies or len(refused) == len(columns)))
+    request = read_request(args, args.noise, args.shots)
+    comparisons = _compare(request)
+    if not any(outcome.figures for comparison in comparisons for outcome in comparison.outcomes):
+        raise ValueError(comparisons[0].reason)
+    failed = any(comparison.failures for comparison in comparisons)
+    refused = [comparison for comparison in comparisons if comparison.reason]
+    incomplete = bool(refused and (args.copies or len(refused) == len(comparisons)))
     if args.json:
-        results = [column.to_dict() for column in columns]
-        print_json(job.summary() | {"passed": not (failed or incomplete), "results": results})
+        results = [comparison.to_dict() for comparison in comparisons]
+        print_json(request.summary() | {"passed": not (failed or incomplete), "results": results})
     else:
-        print_columns(columns)
-    if args.plot and (reports := [column.reports[0] for column in columns if column.reports]):
+        _print(comparisons, args)
+    if args.plot and (reports := [each.reports[0] for each in comparisons if each.reports]):
         _plot(reports, args.plot)
     if incomplete and not failed:
         raise ValueError(f"n = {refused[0].name} was not simulated. {refused[0].reason}")
     return int(failed)
 
 
-def _plot(reports: "list[CrossCheckReport]", path: str) -> None:
-    from matplotlib.figure import Figure
-
-    from ..studies.plots.shots import ProbabilityDisplay
-    from .output import save_figure, say
-
-    figure = Figure((3.8 * len(reports) + 0.4, 3.8), layout="constrained")
-    for ax, report in zip(figure.subplots(1, len(reports), squeeze=False)[0], reports, strict=True):
-        ProbabilityDisplay.from_report(report, ax=ax)
-        ax.set_title(f"n = {report.n_copies}, labels agree on {report.label_agreement:.1%}")
-    save_figure(figure, path)
-    say(f"Saved {path}", stderr=True)
-
-
 # --------------------------------------------------------------------------------------------------
-# One column of `compare`: a classifier's cross-check on each split, or why there is none.
+# Each classifier's cross-check on each split, or why there is none.
 
-# The figures that are averaged over splits, with their labels in a report.
-FIGURES = {
-    "helstrom_bound": "Helstrom bound",
-    "success_probability": "Success probability",
-    "label_agreement": "Label agreement with exact",
-    "exact_balanced_accuracy": "Balanced accuracy, exact",
-    "simulated_balanced_accuracy": "Balanced accuracy, simulated",
-}
+_AVERAGED = (
+    "helstrom_bound",
+    "success_probability",
+    "label_agreement",
+    "exact_balanced_accuracy",
+    "simulated_balanced_accuracy",
+)
 
 
 @dataclass
-class Run:
+class Outcome:
     """One split. Without a `report`, `figures` holds what the exact classifier could give."""
 
     n_copies: int
@@ -149,41 +97,41 @@ def _exact_figures(model: AerHelstromClassifier, data: tuple[Any, ...]) -> dict[
     return {}
 
 
-def run_check(
-    split: Split, n_copies: int, device: Device | None, shots: int, *, count_gates: bool
-) -> Run:
+def _check(
+    problem: Problem, n_copies: int, device: Device | None, shots: int, *, count_gates: bool
+) -> Outcome:
     """Cross-check one classifier. What the library refuses becomes a reason, not an error."""
-    data, _, params = split
+    data, _, params = problem
     model = AerHelstromClassifier(n_copies, device=device, shots=shots, **params)
     try:
         report = cross_check(model, *data)
     except REFUSALS as error:
-        return Run(n_copies, params, _exact_figures(model, data), reason=one_line(error))
-    run = Run(n_copies, params, report.to_dict(), report)
+        return Outcome(n_copies, params, _exact_figures(model, data), reason=one_line(error))
+    outcome = Outcome(n_copies, params, report.to_dict(), report)
     try:
-        run.resources = report.estimator.resources() if count_gates else None
+        outcome.resources = report.estimator.resources() if count_gates else None
     except REFUSALS as error:
-        run.why_no_resources = one_line(error)
-    return run
+        outcome.why_no_resources = one_line(error)
+    return outcome
 
 
 @dataclass
-class Column:
-    """The runs of one classifier. Their copies differ only where each split was tuned."""
+class Comparison:
+    """The outcomes of one classifier. Their copies differ only where each split was tuned."""
 
-    runs: list[Run] = field(default_factory=list)
+    outcomes: list[Outcome]
 
     @property
     def name(self) -> str:
-        return "/".join(map(str, sorted({run.n_copies for run in self.runs})))
+        return "/".join(map(str, sorted({outcome.n_copies for outcome in self.outcomes})))
 
     @property
     def reports(self) -> list[CrossCheckReport]:
-        return [run.report for run in self.runs if run.report]
+        return [outcome.report for outcome in self.outcomes if outcome.report]
 
     @property
     def reason(self) -> str | None:
-        return next((run.reason for run in self.runs if run.reason), None)
+        return next((outcome.reason for outcome in self.outcomes if outcome.reason), None)
 
     @property
     def failures(self) -> list[str]:
@@ -195,27 +143,43 @@ class Column:
 
     def mean_and_spread(self, name: str) -> tuple[float, float]:
         """A figure's mean and standard deviation over the splits that have it, or NaN."""
-        values = [run.figures[name] for run in self.runs if run.figures.get(name) is not None]
+        values = [o.figures[name] for o in self.outcomes if o.figures.get(name) is not None]
         mean = float(np.mean(values)) if values else np.nan
         return mean, float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
 
     def to_dict(self) -> dict[str, Any]:
-        if len(self.runs) == 1:
-            return self.runs[0].to_dict()
-        copies = {run.n_copies for run in self.runs}
+        if len(self.outcomes) == 1:
+            return self.outcomes[0].to_dict()
+        copies = {outcome.n_copies for outcome in self.outcomes}
         return {
             "n_copies": copies.pop() if len(copies) == 1 else None,
             "passed": None if self.reason and not self.failures else not self.failures,
             "reason": self.reason,
             "no_signal": self.no_signal,
-            "mean": {name: self.mean_and_spread(name)[0] for name in FIGURES},
-            "std": {name: self.mean_and_spread(name)[1] for name in FIGURES},
-            "splits": [run.to_dict() for run in self.runs],
+            "mean": {name: self.mean_and_spread(name)[0] for name in _AVERAGED},
+            "std": {name: self.mean_and_spread(name)[1] for name in _AVERAGED},
+            "splits": [outcome.to_dict() for outcome in self.outcomes],
         }
 
 
+def _compare(request: Request) -> list[Comparison]:
+    args, device = request.args, device_of(request.args, request.strength)
+    outcomes = defaultdict(list)
+    for number in counted("Splits", range(args.splits)) if args.splits > 1 else [0]:
+        problem = request.problem(number)
+        has_gates = device is not None or problem.params.get("max_gates") is not None
+        for position, n in enumerate(problem.copies):
+            # Ideal simulation needs no gates, so they are counted only where that is quick.
+            quick = (args.json or args.checks) and request.shape(problem.params).is_small(n)
+            count_gates = number == 0 and (has_gates or args.resources or quick)
+            with step(f"Checking n = {n}"):
+                outcome = _check(problem, n, device, args.shots, count_gates=count_gates)
+            outcomes[position].append(outcome)
+    return [Comparison(each) for each in outcomes.values()]
+
+
 # --------------------------------------------------------------------------------------------------
-# What `compare` prints: a table with a column for each classifier, and the verdict.
+# What is shown: a table with a column for each classifier, the verdict, and the plot.
 
 _RESOURCES: dict[str, Callable[[Resources], object]] = {
     "qubits": lambda size: size.qubits,
@@ -226,80 +190,98 @@ _RESOURCES: dict[str, Callable[[Resources], object]] = {
     "duration of a shot": lambda size: size.duration and f"{size.duration * 1e6:,.1f} µs",
     "device time a row": lambda size: size.seconds_per_row and f"{size.seconds_per_row:.2g} s",
 }
+# What a device or a budget of gates costs, in short.
+_MAIN_RESOURCES = ("two-qubit gates", "device time a row")
 
 
-def _cells_of_one(run: Run) -> dict[str, str]:
-    if run.report:
-        return {
-            line.label: "FAILED " * (line.passed is False) + line.value
-            for line in run.report.lines()
-        }
-    known = {name: value for name, value in run.figures.items() if value is not None}
-    if known.get("helstrom_bound") == known.get("success_probability"):
-        known.pop("success_probability", None)
-    return {FIGURES[name]: f"{value:.4f}" for name, value in known.items()}
+def _mean_cells(comparison: Comparison, every: bool) -> dict[str, str]:
+    """For several splits, or for one that has only the exact classifier's figures."""
+    means = {name: comparison.mean_and_spread(name) for name in LABELS if name in _AVERAGED}
+    if not (every or np.isnan(means["helstrom_bound"][0])):
+        del means["success_probability"]
+    digits = 4 if len(comparison.outcomes) == 1 else 3
+    cells = {LABELS[name]: with_spread(*mean, digits=digits) for name, mean in means.items()}
+    if not (reports := comparison.reports):
+        return cells
+    worst = max(report.max_probability_difference for report in reports)
+    cells["Largest probability difference, ideal gates"] = f"{worst:.0e}"
+    verdicts = defaultdict(list, {"Splits that passed": [report.passed for report in reports]})
+    for line in (line for report in reports for line in report.lines() if line.passed is not None):
+        verdicts[f"  {line.label}"].append(line.passed)
+    for label, held in verdicts.items():
+        if every or not all(held) or label == "Splits that passed":
+            cells[label] = f"{sum(held)} of {len(held)}"
+    return {LABELS["n_qubits"]: str(reports[0].n_qubits)} | cells
 
 
-def _cells_of_many(column: Column) -> dict[str, str]:
-    cells = {label: with_spread(*column.mean_and_spread(name)) for name, label in FIGURES.items()}
-    if reports := column.reports:
-        worst = max(report.max_probability_difference for report in reports)
-        cells["Largest probability difference, ideal gates"] = f"{worst:.0e}"
-        cells["Splits that passed"] = f"{sum(r.passed for r in reports)} of {len(reports)}"
-    return cells
-
-
-def _cells(column: Column) -> dict[str, str]:
-    first = column.runs[0]
-    cells = _cells_of_one(first) if len(column.runs) == 1 else _cells_of_many(column)
-    for name, read in _RESOURCES.items():
-        if first.resources and (value := read(first.resources)) is not None:
+def _cells(comparison: Comparison, args: argparse.Namespace) -> dict[str, str]:
+    first, *others = comparison.outcomes
+    if first.report and not others:
+        lines = first.report.lines() if args.checks else first.report.summary()
+        cells = {line.label: "FAILED " * (line.passed is False) + line.value for line in lines}
+    else:
+        cells = _mean_cells(comparison, args.checks)
+    for name in _RESOURCES if args.checks or args.resources else _MAIN_RESOURCES:
+        if first.resources and (value := _RESOURCES[name](first.resources)) is not None:
             cells[f"Circuit: {name}"] = str(value)
     return cells
 
 
-def _print_table(columns: list[Column]) -> None:
-    cells = [_cells(column) for column in columns]
+def _print_table(comparisons: list[Comparison], args: argparse.Namespace) -> None:
+    columns = [_cells(comparison, args) for comparison in comparisons]
     # The fullest column sets the order of the rows.
-    labels = dict.fromkeys(label for own in sorted(cells, key=len, reverse=True) for label in own)
-    rows = ([label, *(own.get(label, "-") for own in cells)] for label in labels)
+    labels = dict.fromkeys(label for own in sorted(columns, key=len, reverse=True) for label in own)
+    rows = ([label, *(own.get(label, "-") for own in columns)] for label in labels)
     print_table(
-        ["Copies", *(column.name for column in columns)],
+        ["Copies", *(comparison.name for comparison in comparisons)],
         (row for row in rows if set(row[1:]) != {"-"}),
     )
 
 
-def _verdict(columns: list[Column]) -> str:
-    if failed := [f"n = {c.name} ({', '.join(c.failures)})" for c in columns if c.failures]:
+def _verdict(comparisons: list[Comparison]) -> str:
+    if failed := [f"n = {c.name} ({', '.join(c.failures)})" for c in comparisons if c.failures]:
         return f"Cross-check FAILED for {'; '.join(failed)}."
-    if not (checked := [column.name for column in columns if not column.reason]):
+    if not (checked := [comparison.name for comparison in comparisons if not comparison.reason]):
         return "The cross-check could not run."
     text = "Cross-check passed"
-    if len(checked) < len(columns):
+    if len(checked) < len(comparisons):
         text += f" for n = {', '.join(checked)}"
-    if erased := [column.name for column in columns if column.no_signal]:
+    if erased := [comparison.name for comparison in comparisons if comparison.no_signal]:
         return f"{text}, but for n = {', '.join(erased)} {NO_SIGNAL}"
     return f"{text}."
 
 
-def print_columns(columns: list[Column]) -> None:
+def _print(comparisons: list[Comparison], args: argparse.Namespace) -> None:
     """Print the table, what is missing from it and why, and the verdict."""
     origins: dict[str, list[str]] = {}
-    for column in columns:
-        for report in column.reports[:1]:
+    for comparison in comparisons:
+        for report in comparison.reports[:1]:
             text = f"{report.shots:,} shots a row. {report.provenance()}"
-            origins.setdefault(text, []).append(column.name)
+            origins.setdefault(text, []).append(comparison.name)
     for text, names in origins.items():
         say(f"n = {', '.join(names)}: {text}" if len(origins) > 1 else text)
-    if (n_splits := len(columns[0].runs)) > 1:
+    if (n_splits := len(comparisons[0].outcomes)) > 1:
         say(f"Means ± standard deviations over {n_splits} splits. The circuits are the first's.")
-    _print_table(columns)
-    firsts = [column.runs[0] for column in columns]
-    if any(run.report and not (run.resources or run.why_no_resources) for run in firsts):
+    _print_table(comparisons, args)
+    firsts = [comparison.outcomes[0] for comparison in comparisons]
+    if args.checks and any(o.report and not (o.resources or o.why_no_resources) for o in firsts):
         say("Larger circuits are slow to compile. --resources counts their gates too.")
-    for column, first in zip(columns, firsts, strict=True):
+    for comparison, first in zip(comparisons, firsts, strict=True):
         if first.why_no_resources:
-            say(f"n = {column.name} has no count of gates. {first.why_no_resources}")
-        if column.reason:
-            say(f"n = {column.name} was not simulated. {column.reason}")
-    say(_verdict(columns))
+            say(f"n = {comparison.name} has no count of gates. {first.why_no_resources}")
+        if comparison.reason:
+            say(f"n = {comparison.name} was not simulated. {comparison.reason}")
+    say(_verdict(comparisons))
+
+
+def _plot(reports: list[CrossCheckReport], path: str) -> None:
+    from matplotlib.figure import Figure
+
+    from ..studies.plots.shots import ProbabilityDisplay
+
+    figure = Figure((3.8 * len(reports) + 0.4, 3.8), layout="constrained")
+    for ax, report in zip(figure.subplots(1, len(reports), squeeze=False)[0], reports, strict=True):
+        ProbabilityDisplay.from_report(report, ax=ax)
+        ax.set_title(f"n = {report.n_copies}, labels agree on {report.label_agreement:.1%}")
+    save_figure(figure, path)
+    say(f"Saved {path}", stderr=True)

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -16,8 +17,7 @@ import psutil
 
 from ..maths.threads import ending_with_this_process
 from ..progress import shown
-from . import benchmark, compare, shots
-from .output import EXPECTED_ERRORS, one_line
+from .options import build_parser
 
 # --------------------------------------------------------------------------------------------------
 # Running a command in a child process, so that Ctrl-C always ends it at once.
@@ -86,39 +86,18 @@ def supervise(command: Callable[[], int]) -> int:
 
 
 # --------------------------------------------------------------------------------------------------
-# The `hqc-qiskit` command. Heavy libraries are imported only once a command runs.
-
-_COMMANDS = {
-    "compare": (compare, "cross-check simulated against exact HQC"),
-    "shots": (shots, "study accuracy against shots, and find how many are needed"),
-    "benchmark": (benchmark, "run the paper's comparison of classifiers"),
-}
-
-
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="hqc-qiskit",
-        description="The Helstrom Quantum Centroid classifier: exact, and simulated on Qiskit Aer.",
-    )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, (module, summary) in _COMMANDS.items():
-        command = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-        )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    return parser
+# Running a command, and turning its errors into an exit status.
 
 
 def _run(args: argparse.Namespace) -> int:
-    from .output import say
+    from .output import EXPECTED_ERRORS, one_line, say
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows, for one, cannot carry every label.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with shown():
-            status = args.run(args)
+            status = import_module(f".{args.command}", __package__).run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone, so the flush at exit must not try again.

@@ -1,21 +1,23 @@
-"""The options that several commands share, and the classifier and device that they describe."""
+"""Every command and option. Only the standard library is imported, so `--help` is instant."""
 
 import argparse
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from ..circuits.devices.device import Device
-    from ..studies.datasets import Dataset
-
-# --------------------------------------------------------------------------------------------------
-# Options that several commands share. Defining them needs only the standard library.
 
 DEFAULT_SHOTS = 1024
+SCALINGS: dict[str, bool | str] = {
+    "auto": "auto",
+    "true": True,
+    "common": "common",
+    "false": False,
+    "whiten": "whiten",
+    "compress": "compress",
+}
+
+# --------------------------------------------------------------------------------------------------
+# The types of values, and options that several commands share.
 
 
-def whole_number(least: int) -> Callable[[str], int]:
+def _whole_number(least: int) -> Callable[[str], int]:
     """An argument type for whole numbers from `least` up."""
 
     def parse(text: str) -> int:
@@ -26,14 +28,14 @@ def whole_number(least: int) -> Callable[[str], int]:
     return parse
 
 
-def probability(text: str) -> float:
+def _probability(text: str) -> float:
     """An argument type for numbers from 0 to 1."""
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"{text!r} is no probability from 0 to 1")
     return float(text)
 
 
-def add_column_options(parser: argparse.ArgumentParser) -> None:
+def _add_column_options(parser: argparse.ArgumentParser) -> None:
     """Add `--target` and `--drop`."""
     parser.add_argument(
         "--target", metavar="COL", help="a file's label column: its name, or its number from 1"
@@ -43,28 +45,18 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_dataset(source: str, args: argparse.Namespace, *, stderr: bool) -> "Dataset":
-    """Load the data as the options ask, and say what was read."""
-    from ..studies.datasets import load_dataset
-    from .output import say
-
-    dataset = load_dataset(source, target=args.target, drop=args.drop, data_dir=args.data_dir)
-    say("\n  ".join([dataset.describe(), *dataset.notes]), stderr=stderr)
-    return dataset
-
-
-def add_common_options(parser: argparse.ArgumentParser) -> None:
+def _add_common_options(parser: argparse.ArgumentParser) -> None:
     """Add `--data-dir`, `--seed` and `--json`."""
     parser.add_argument(
         "--data-dir", metavar="DIR", help="cache folder for PMLB data (default: $HQC_QISKIT_DATA)"
     )
     parser.add_argument(
-        "--seed", type=whole_number(0), default=0, metavar="S", help="random seed (default: 0)"
+        "--seed", type=_whole_number(0), default=0, metavar="S", help="random seed (default: 0)"
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def add_parallel_options(parser: argparse.ArgumentParser) -> None:
+def _add_parallel_options(parser: argparse.ArgumentParser) -> None:
     """Add `--jobs` and `--scheduler`."""
     parser.add_argument(
         "--jobs", type=int, metavar="N", help="processes to use; -1 takes all cores"
@@ -72,31 +64,7 @@ def add_parallel_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
-# --------------------------------------------------------------------------------------------------
-# The options that describe the classifier and its device.
-
-_SCALINGS: dict[str, bool | str] = {
-    "auto": "auto",
-    "true": True,
-    "common": "common",
-    "false": False,
-    "whiten": "whiten",
-    "compress": "compress",
-}
-# The parameters that have an option of their own name, and no default but the estimator's.
-_PLAIN = (
-    "encoding",
-    "measurement",
-    "margin",
-    "alpha",
-    "n_components",
-    "max_gates",
-    "fit_shots",
-    "synthesis",
-)
-
-
-def add_model_options(parser: argparse.ArgumentParser) -> None:
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
     """Add the classifier's parameters."""
     model = parser.add_argument_group("the classifier, as in best_params_")
     model.add_argument(
@@ -105,19 +73,22 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     model.add_argument(
         "--copies",
         nargs="+",
-        type=whole_number(1),
+        type=_whole_number(1),
         metavar="N",
         help="default: 1 2 3 4, and with noise those that keep the circuit short",
     )
     model.add_argument(
         "--components",
         dest="n_components",
-        type=whole_number(1),
+        type=_whole_number(1),
         metavar="N",
         help="keep this many principal directions; 3, 7 and 15 fill their qubits",
     )
     model.add_argument(
-        "--max-gates", type=whole_number(0), metavar="N", help="two-qubit gates for the measurement"
+        "--max-gates",
+        type=_whole_number(0),
+        metavar="N",
+        help="two-qubit gates for the measurement",
     )
     model.add_argument(
         "--rescale",
@@ -126,12 +97,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="T",
         help="one factor for the rows, or one for each feature",
     )
-    model.add_argument("--standardize", type=str.lower, choices=_SCALINGS)
+    model.add_argument("--standardize", type=str.lower, choices=SCALINGS)
     model.add_argument(
-        "--encoding", metavar="NAME", help="stereographic (default), amplitude or informative"
+        "--encoding", metavar="NAME", help="such as amplitude (default: stereographic)"
     )
     model.add_argument(
-        "--measurement", metavar="NAME", help="auto, helstrom, pretty-good, margin or ridge"
+        "--measurement", metavar="NAME", help="such as pretty-good, margin or ridge (default: auto)"
     )
     model.add_argument(
         "--alpha", type=float, metavar="A", help="for --measurement ridge (default: 0.001)"
@@ -141,19 +112,19 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_noise_options(parser: argparse.ArgumentParser, *, many_noises: bool) -> None:
+def _add_noise_options(parser: argparse.ArgumentParser, *, many_noises: bool) -> None:
     """Add the device, and how the classifier runs on it."""
     noise = parser.add_argument_group("noise")
     noise.add_argument(
         "--noise",
-        type=probability,
+        type=_probability,
         nargs="+" if many_noises else None,
         metavar="P",
         help="depolarising noise on each CX, and a tenth of it on one-qubit gates",
     )
     noise.add_argument(
         "--readout-error",
-        type=probability,
+        type=_probability,
         default=0.0,
         metavar="P",
         help="chance to misread a bit",
@@ -162,45 +133,122 @@ def add_noise_options(parser: argparse.ArgumentParser, *, many_noises: bool) -> 
     noise.add_argument("--mitigate", action="store_true", help="undo readout error")
     noise.add_argument(
         "--fit-shots",
-        type=whole_number(2),
+        type=_whole_number(2),
         metavar="N",
         help="train by tomography, N shots a class",
     )
     noise.add_argument("--synthesis", choices=["auto", "short", "generic"])
 
 
-def check_model_options(args: argparse.Namespace) -> None:
-    """Refuse options that contradict each other, or would do nothing."""
-    if args.device and (args.noise is not None or args.readout_error):
-        raise ValueError("--device brings its own noise. Leave out --noise and --readout-error.")
-    if args.mitigate and not (args.device or args.readout_error):
-        raise ValueError("--mitigate needs --readout-error or --device.")
-    if args.margin is not None and args.measurement != "margin":
-        raise ValueError("--margin needs --measurement margin.")
-    if args.alpha is not None and args.measurement != "ridge":
-        raise ValueError("--alpha needs --measurement ridge.")
+def _add_simulation_options(parser: argparse.ArgumentParser, *, many_noises: bool) -> None:
+    parser.add_argument(
+        "data",
+        nargs="?",
+        default="breast_cancer",
+        metavar="DATA",
+        help="a built-in name, a PMLB name or a file (default: %(default)s)",
+    )
+    _add_column_options(parser)
+    parser.add_argument("--plot", metavar="FILE", help="save a figure as .png, .svg or .pdf")
+    _add_common_options(parser)
+    _add_model_options(parser)
+    _add_noise_options(parser, many_noises=many_noises)
 
 
-def given_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    """The classifier's parameters that the user has set, but for the copies."""
-    given = {name: getattr(args, name) for name in _PLAIN}
-    given["standardize"] = _SCALINGS.get(args.standardize)
-    given["rescale"] = args.rescale[0] if len(args.rescale or ()) == 1 else args.rescale
-    return {name: value for name, value in given.items() if value is not None}
+# --------------------------------------------------------------------------------------------------
+# The commands. Each is run by the module of its name.
 
 
-@cache
-def _backend(name: str) -> Any:
-    from ..circuits.devices.device import fake_backend
+def _add_compare_options(parser: argparse.ArgumentParser) -> None:
+    _add_simulation_options(parser, many_noises=False)
+    parser.add_argument(
+        "--shots",
+        type=_whole_number(1),
+        default=DEFAULT_SHOTS,
+        metavar="N",
+        help="per row (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--splits",
+        type=_whole_number(1),
+        default=1,
+        metavar="N",
+        help="give means and their spread over this many splits",
+    )
+    parser.add_argument(
+        "--checks", action="store_true", help="show every check and figure, not only the answer"
+    )
+    parser.add_argument(
+        "--resources", action="store_true", help="show each circuit's size, even if slow to compile"
+    )
 
-    return fake_backend(name)
+
+def _add_shots_options(parser: argparse.ArgumentParser) -> None:
+    _add_simulation_options(parser, many_noises=True)
+    parser.add_argument(
+        "--shots", nargs="+", type=_whole_number(1), metavar="N", help="default: 1, 4, ... 16384"
+    )
+    parser.add_argument(
+        "--repeats", type=_whole_number(1), default=100, metavar="N", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--agreement",
+        type=_probability,
+        default=0.99,
+        metavar="P",
+        help="the share of rows that should get the exact label (default: %(default)s)",
+    )
+    _add_parallel_options(parser)
 
 
-def device_of(args: argparse.Namespace, strength: float | None) -> "Device | None":
-    """The device that the options describe, at this strength of gate noise."""
-    from ..circuits.devices.device import Device, depolarizing_noise
+def _add_benchmark_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--protocol",
+        choices=["nested", "paper"],
+        default="nested",
+        help="tune on training rows only (nested, the default), or on all rows as the paper does",
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="three built-in sets and two splits; needs no network"
+    )
+    parser.add_argument(
+        "--datasets", nargs="+", metavar="DATA", help="names or files (default: the paper's 14)"
+    )
+    _add_column_options(parser)
+    parser.add_argument(
+        "--classifiers", nargs="+", metavar="NAME", help="such as HQC4 GaussianNB (default: all)"
+    )
+    parser.add_argument(
+        "--simulated", action="store_true", help="add HQC on Aer, with 1 to 4 copies"
+    )
+    parser.add_argument(
+        "--splits", type=_whole_number(1), metavar="N", help="80/20 splits (default: 10)"
+    )
+    parser.add_argument(
+        "--results",
+        default="hqc-benchmark.jsonl",
+        metavar="FILE",
+        help="where results are kept, and resumed from (default: %(default)s)",
+    )
+    parser.add_argument("--figures", metavar="DIR", help="save the three figures in this folder")
+    _add_parallel_options(parser)
+    _add_common_options(parser)
 
-    if args.device:
-        return Device(_backend(args.device), mitigate_readout=args.mitigate)
-    model = depolarizing_noise(strength or 0.0, readout=args.readout_error)
-    return model and Device(model, mitigate_readout=args.mitigate)
+
+_COMMANDS = {
+    "compare": (_add_compare_options, "cross-check simulated against exact HQC"),
+    "shots": (_add_shots_options, "study accuracy against shots, and find how many are needed"),
+    "benchmark": (_add_benchmark_options, "run the paper's comparison of classifiers"),
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hqc-qiskit",
+        description="The Helstrom Quantum Centroid classifier: exact, and simulated on Qiskit Aer.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (add_options, summary) in _COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        add_options(commands.add_parser(name, help=summary, description=description))
+    return parser

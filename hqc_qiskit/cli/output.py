@@ -1,5 +1,6 @@
-"""What the commands print and save. Users' text always stays plain text."""
+"""What the commands read, print and save. Users' text always stays plain text."""
 
+import argparse
 import io
 import json
 import math
@@ -14,13 +15,15 @@ from rich.table import Table
 from ..atomic import atomic_path, check_writable
 from ..errors import SimulationError
 from ..progress import paused, printable
+from ..studies.datasets import Dataset, load_dataset
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# --------------------------------------------------------------------------------------------------
-# What the commands print and save. Users' text always stays plain text.
-
+# What the library raises for bad input, or for a size past its limits.
+REFUSALS = (ValueError, MemoryError)
+# These are told in one line, without a traceback.
+EXPECTED_ERRORS = (*REFUSALS, OSError, SimulationError)
 NO_SIGNAL = (
     "the noise leaves no signal, and the labels are little better than chance. "
     "Try --tune, or fewer --copies, --components or --max-gates."
@@ -34,10 +37,21 @@ def say(text: str, *, stderr: bool = False) -> None:
         print(plain, file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
-def with_spread(mean: float, spread: float = math.nan) -> str:
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def read_dataset(source: str, args: argparse.Namespace, *, stderr: bool) -> Dataset:
+    """Load the data as the options ask, and say what was read."""
+    dataset = load_dataset(source, target=args.target, drop=args.drop, data_dir=args.data_dir)
+    say("\n  ".join([dataset.describe(), *dataset.notes]), stderr=stderr)
+    return dataset
+
+
+def with_spread(mean: float, spread: float = math.nan, *, digits: int = 3) -> str:
     """A table's cell. Either figure may be NaN."""
-    text = "-" if math.isnan(mean) else f"{mean:.3f}"
-    return text if math.isnan(spread) else f"{text} ± {spread:.3f}"
+    text = "-" if math.isnan(mean) else f"{mean:.{digits}f}"
+    return text if math.isnan(spread) else f"{text} ± {spread:.{digits}f}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -86,15 +100,3 @@ def save_figure(figure: "Figure", path: str) -> None:
     figure.savefig(drawn, format=_format_of(path), dpi=130)
     with atomic_path(path) as scratch:
         scratch.write_bytes(drawn.getvalue())
-
-
-# --------------------------------------------------------------------------------------------------
-# The errors that a command tells in one line, without a traceback.
-
-# What the library raises for bad input, or for a size past its limits.
-REFUSALS = (ValueError, MemoryError)
-EXPECTED_ERRORS = (*REFUSALS, OSError, SimulationError)
-
-
-def one_line(error: BaseException) -> str:
-    return " ".join(str(error).split()) or type(error).__name__

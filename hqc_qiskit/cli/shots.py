@@ -5,47 +5,37 @@ import math
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .options import DEFAULT_SHOTS, add_parallel_options, device_of, probability, whole_number
-from .output import REFUSALS, one_line
-from .simulation import Split, add_simulation_options, prepare
+import pandas as pd
+from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    import pandas as pd
+from ..estimators.simulated import AerHelstromClassifier
+from ..studies import sweep
+from ..studies.plots.shots import ShotSweepDisplay
+from .options import DEFAULT_SHOTS
+from .output import (
+    NO_SIGNAL,
+    REFUSALS,
+    one_line,
+    print_json,
+    print_table,
+    save_figure,
+    say,
+    with_spread,
+)
+from .simulation import Problem, device_of, read_request
 
 _DEFAULT_PLOT = "hqc-shots.png"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the command's options."""
-    add_simulation_options(parser, many_noises=True)
-    parser.add_argument(
-        "--shots", nargs="+", type=whole_number(1), metavar="N", help="default: 1, 4, ... 16384"
-    )
-    parser.add_argument(
-        "--repeats", type=whole_number(1), default=100, metavar="N", help="default: %(default)s"
-    )
-    parser.add_argument(
-        "--agreement",
-        type=probability,
-        default=0.99,
-        metavar="P",
-        help="the share of rows that should get the exact label (default: %(default)s)",
-    )
-    add_parallel_options(parser)
-
-
-def _sweep(args: argparse.Namespace, split: Split) -> "tuple[pd.DataFrame, dict[int, str]]":
+def _sweep(args: argparse.Namespace, problem: Problem) -> tuple[pd.DataFrame, dict[int, str]]:
     """The sweep over the copies that can be simulated, and the reason for each of the others."""
-    from ..estimators.simulated import AerHelstromClassifier
-    from ..studies import sweep
-
     device = None if args.noise else device_of(args, None)
     run = partial(
         sweep.shot_sweep,
-        AerHelstromClassifier(device=device, **split.params),
-        *split.data,
+        AerHelstromClassifier(device=device, **problem.params),
+        *problem.data,
         shots=sorted(args.shots or sweep.DEFAULT_SHOTS),
         noise=args.noise,
         noise_model=partial(device_of, args),
@@ -54,7 +44,7 @@ def _sweep(args: argparse.Namespace, split: Split) -> "tuple[pd.DataFrame, dict[
         n_jobs=args.jobs,
         scheduler=args.scheduler,
     )
-    copies = list(split.copies)
+    copies = list(problem.copies)
     refused: dict[int, str] = {}
     while len(copies) > 1:
         try:
@@ -71,29 +61,24 @@ def run(args: argparse.Namespace) -> int:
 
     Copies that could not be simulated are an error, after the output, if the user named them.
     """
-    from matplotlib.figure import Figure
-
-    from ..studies.plots.shots import ShotSweepDisplay
-    from .output import print_json, save_figure, say
-
     args.plot = args.plot or _unused_name()
-    job = prepare(args, max(args.noise or [0.0]), DEFAULT_SHOTS)
-    split = job.split()
-    sweep, refused = _sweep(args, split)
-    settings = sweep.groupby(["n_copies", "noise"], dropna=False, sort=False)
+    request = read_request(args, max(args.noise or [0.0]), DEFAULT_SHOTS)
+    problem = request.problem()
+    scores, refused = _sweep(args, problem)
+    settings = scores.groupby(["n_copies", "noise"], dropna=False, sort=False)
     results = [_summarise(table) for _, table in settings]
     missing = [f"n = {n} was not simulated. {reason}" for n, reason in sorted(refused.items())]
     if args.json:
         skipped = [{"n_copies": n, "reason": reason} for n, reason in sorted(refused.items())]
-        own = {"agreement": args.agreement, "parameters": split.params, "results": results}
-        print_json(job.summary() | own | {"not_simulated": skipped})
+        own = {"agreement": args.agreement, "parameters": problem.params, "results": results}
+        print_json(request.summary() | own | {"not_simulated": skipped})
     else:
         for result in results:
             _print(result, args.agreement)
         for line in missing:
             say(line)
     figure = Figure(layout="constrained")
-    ShotSweepDisplay.from_sweep(sweep, ax=figure.subplots())
+    ShotSweepDisplay.from_sweep(scores, ax=figure.subplots())
     save_figure(figure, args.plot)
     say(f"Saved {args.plot}", stderr=True)
     if missing and args.copies:
@@ -107,7 +92,7 @@ def _unused_name() -> str:
     return next(name for name in names if not Path(name).exists())
 
 
-def _summarise(table: "pd.DataFrame") -> dict[str, Any]:
+def _summarise(table: pd.DataFrame) -> dict[str, Any]:
     first, by_shots = table.iloc[0], table.groupby("shots")
     means = by_shots.mean().filter(regex="^(accuracy|balanced|agreement|expected)")
     means.insert(2, "balanced_accuracy_std", by_shots["balanced_accuracy"].std())
@@ -123,8 +108,6 @@ def _summarise(table: "pd.DataFrame") -> dict[str, Any]:
 
 
 def _print(result: dict[str, Any], agreement: float) -> None:
-    from .output import NO_SIGNAL, print_table, say, with_spread
-
     def cell(row: dict[str, float], name: str) -> str:
         return with_spread(row[name], row.get(f"{name}_std", math.nan))
 

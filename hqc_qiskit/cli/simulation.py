@@ -1,34 +1,74 @@
-"""What `compare` and `shots` share: the data, its splits, and the classifier for each."""
+"""What `compare` and `shots` share: from the options to a device, data and a classifier."""
 
 import argparse
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from ..circuits.devices.device import Device, depolarizing_noise, fake_backend
+from ..estimators.validation import check_parameter
 from ..maths.bases import symmetric_dimension
 from ..maths.measurements.kinds import circuit_qubits, kind_of
 from ..maths.states import register_qubits
-from .options import (
-    add_column_options,
-    add_common_options,
-    add_model_options,
-    add_noise_options,
-    check_model_options,
-    device_of,
-    given_parameters,
-    read_dataset,
-)
-
-if TYPE_CHECKING:
-    from ..studies.datasets import Dataset
+from ..studies.datasets import Dataset
+from ..studies.twins import split_by_class
+from .options import SCALINGS
+from .output import check_figure_path, read_dataset, say
 
 # --------------------------------------------------------------------------------------------------
-# What `compare` and `shots` share: the data, its splits, and the classifier for each.
+# The parameters and the device that the options describe.
+
+# The parameters that have an option of their own name, and no default but the estimator's.
+_PLAIN = (
+    "encoding",
+    "measurement",
+    "margin",
+    "alpha",
+    "n_components",
+    "max_gates",
+    "fit_shots",
+    "synthesis",
+)
+_backend = cache(fake_backend)
 
 
-class Split(NamedTuple):
+def _check_model_options(args: argparse.Namespace) -> None:
+    """Refuse options that contradict each other, or would do nothing."""
+    check_parameter("measurement", args.measurement or "auto")
+    if args.device and (args.noise is not None or args.readout_error):
+        raise ValueError("--device brings its own noise. Leave out --noise and --readout-error.")
+    if args.mitigate and not (args.device or args.readout_error):
+        raise ValueError("--mitigate needs --readout-error or --device.")
+    if args.margin is not None and args.measurement != "margin":
+        raise ValueError("--margin needs --measurement margin.")
+    if args.alpha is not None and args.measurement != "ridge":
+        raise ValueError("--alpha needs --measurement ridge.")
+
+
+def _given_parameters(args: argparse.Namespace) -> dict[str, Any]:
+    """The classifier's parameters that the user has set, but for the copies."""
+    given = {name: getattr(args, name) for name in _PLAIN}
+    given["standardize"] = SCALINGS.get(args.standardize)
+    given["rescale"] = args.rescale[0] if len(args.rescale or ()) == 1 else args.rescale
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def device_of(args: argparse.Namespace, strength: float | None) -> Device | None:
+    """The device that the options describe, at this strength of gate noise."""
+    if args.device:
+        return Device(_backend(args.device), mitigate_readout=args.mitigate)
+    model = depolarizing_noise(strength or 0.0, readout=args.readout_error)
+    return model and Device(model, mitigate_readout=args.mitigate)
+
+
+# --------------------------------------------------------------------------------------------------
+# The data, its splits, and the classifier for each.
+
+
+class Problem(NamedTuple):
     """X, y, X_test and y_test, and the classifier to run on them, without device and shots."""
 
     data: tuple[Any, Any, Any, Any]
@@ -36,27 +76,12 @@ class Split(NamedTuple):
     params: dict[str, Any]
 
 
-def add_simulation_options(parser: argparse.ArgumentParser, *, many_noises: bool) -> None:
-    parser.add_argument(
-        "data",
-        nargs="?",
-        default="breast_cancer",
-        metavar="DATA",
-        help="a built-in name, a PMLB name or a file (default: %(default)s)",
-    )
-    add_column_options(parser)
-    parser.add_argument("--plot", metavar="FILE", help="save a figure as .png, .svg or .pdf")
-    add_common_options(parser)
-    add_model_options(parser)
-    add_noise_options(parser, many_noises=many_noises)
-
-
 @dataclass(frozen=True)
-class Job:
+class Request:
     """A command's options and data. What it chooses suits the gate noise `strength` and `shots`."""
 
     args: argparse.Namespace
-    dataset: "Dataset"
+    dataset: Dataset
     strength: float | None
     shots: int
 
@@ -65,7 +90,6 @@ class Job:
         return sorted(set(self.dataset.y.tolist()))
 
     def shape(self, params: dict[str, Any]) -> "Shape":
-
         features = params.get("n_components") or self.dataset.X.shape[1]
         return Shape(features, len(self.classes), params.get("measurement", "auto"))
 
@@ -80,26 +104,23 @@ class Job:
             "seed": self.args.seed,
         }
 
-    def split(self, number: int = 0) -> Split:
+    def problem(self, number: int = 0) -> Problem:
         """Hold out a fifth of each class, choose what the options leave open, and say so."""
-        from ..studies.twins import split_by_class
-        from .output import say
-
         args, X, y = self.args, self.dataset.X, self.dataset.y
-        given, seed = given_parameters(args), args.seed + number
+        given, seed = _given_parameters(args), args.seed + number
         train, test = split_by_class(y, seed)
         if number == 0:
-            sizes = f"Training on {len(train):,} rows and testing on {len(test):,}"
-            say(f"{sizes}, seed {seed}.", stderr=args.json)
+            rows = f"Training on {len(train):,} rows and testing on {len(test):,}"
+            say(f"{rows}, seed {seed}.", stderr=args.json)
         if args.tune:
-            plan = self._tuned(X[train], y[train], seed)
+            sizes = self._tuned(X[train], y[train], seed)
         else:
-            plan = plan_sizes(args, self.shape(given), self.strength)
-        if plan.reason and (args.tune or number == 0):
-            say(plan.reason, stderr=args.json)
-        params = plan.chosen | given | {"random_state": seed}
+            sizes = plan_sizes(args, self.shape(given), self.strength)
+        if sizes.reason and (args.tune or number == 0):
+            say(sizes.reason, stderr=args.json)
+        params = sizes.chosen | given | {"random_state": seed}
         data = X[train], y[train], X[test], y[test]
-        return Split(data, list(dict.fromkeys(plan.copies)), params)
+        return Problem(data, list(dict.fromkeys(sizes.copies)), params)
 
     def _tuned(self, X: Any, y: Any, seed: int) -> "Sizes":
         from ..estimators.tuning.classifier import HelstromClassifierCV
@@ -108,7 +129,7 @@ class Job:
         best = dict(search.fit(X, y).best_params_)
         listed = ", ".join(f"{name}={_brief(value)}" for name, value in best.items())
         reason = f"Tuned on the training rows of seed {seed}, for {self.shots:,} shots: {listed}."
-        if self.args.copies or given_parameters(self.args).keys() & best.keys():
+        if self.args.copies or _given_parameters(self.args).keys() & best.keys():
             reason += " The options that you gave take their place."
         n_copies = best.pop("n_copies", 1)
         return Sizes(self.args.copies or [n_copies], best, reason)
@@ -120,16 +141,14 @@ def _brief(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def prepare(args: argparse.Namespace, strength: float | None, shots: int) -> Job:
+def read_request(args: argparse.Namespace, strength: float | None, shots: int) -> Request:
     """Check the options, read the data, and say what was read."""
-    from .output import check_figure_path
-
-    check_model_options(args)
+    _check_model_options(args)
     if args.plot:
         check_figure_path(args.plot)
         if Path(args.plot).resolve() == Path(args.data).resolve():
             raise ValueError(f"--plot would overwrite the data, {args.data}.")
-    return Job(args, read_dataset(args.data, args, stderr=args.json), strength, shots)
+    return Request(args, read_dataset(args.data, args, stderr=args.json), strength, shots)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -216,10 +235,6 @@ def _noise_of(args: argparse.Namespace, strength: float | None) -> _Noise:
     return _Noise(median(errors or [0.0]), target.num_qubits, _ROUTING)
 
 
-def _listed(copies: list[int]) -> str:
-    return ", ".join(map(str, copies))
-
-
 def _short_circuits(args: argparse.Namespace, shape: Shape, noise: _Noise) -> list[int]:
     """The copies whose circuit is quick to simulate and fits the device."""
     needs_exact_gates = args.max_gates is None and bool(
@@ -266,10 +281,10 @@ def plan_sizes(args: argparse.Namespace, shape: Shape, strength: float | None) -
     """Fill in the sizes that `args` leaves open, for gate noise of this `strength`."""
     noise = _noise_of(args, strength)
     copies = args.copies or _short_circuits(args, shape, noise)
-    # Whoever names a synthesis wants the exact circuit.
-    # The ridge measurement has no other.
-    if noise.error and args.synthesis in (None, "auto") and shape.measurement != "ridge":
-        if args.max_gates is not None or kind_of(shape.measurement, shape.classes).form == "rows":
+    form = kind_of(shape.measurement, shape.classes).form
+    # Whoever names a synthesis wants the exact circuit, and a kernel's measurement has no other.
+    if noise.error and args.synthesis in (None, "auto") and form != "kernel":
+        if args.max_gates is not None or form == "rows":
             return _within_budget(args, shape, noise)
         if not args.copies:
             allowed = noise.allowed_gates / noise.routing
@@ -283,4 +298,5 @@ def plan_sizes(args: argparse.Namespace, shape: Shape, strength: float | None) -
         copies, why = PAPER_COPIES, "as in the paper"
     else:
         copies, why = copies or [1], "to keep the circuit short"
-    return Sizes(copies, {}, f"Copies: {_listed(copies)}, {why}. --copies chooses others.")
+    listed = ", ".join(map(str, copies))
+    return Sizes(copies, {}, f"Copies: {listed}, {why}. --copies chooses others.")

@@ -1,4 +1,3 @@
-import argparse
 import json
 import subprocess
 import sys
@@ -7,6 +6,7 @@ import pandas as pd
 import pytest
 
 from hqc_qiskit.cli import benchmark
+from hqc_qiskit.cli.options import build_parser
 from hqc_qiskit.studies.datasets import load_dataset
 
 SMALL = ["--quick", "--classifiers", "HQC1", "QDA"]
@@ -18,9 +18,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    parser = argparse.ArgumentParser()
-    benchmark.add_arguments(parser)
-    return benchmark.run(parser.parse_args(arguments))
+    return benchmark.run(build_parser().parse_args(["benchmark", *arguments]))
 
 
 def test_json_is_all_that_goes_to_standard_output(capsys, tmp_path):
@@ -85,8 +83,3 @@ def test_a_killed_process_is_resumed_by_another(capsys, tmp_path):
         run(*SMALL, "--json", "--results", name)
         outputs.append((capsys.readouterr().out, (tmp_path / name).read_text()))
     assert outputs[0] == outputs[1]
-
-
-def test_importing_the_command_is_light():
-    code = "import sys, hqc_qiskit.cli.benchmark; assert not {'numpy', 'rich'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -38,6 +38,23 @@ def test_the_main_job_runs_with_no_arguments():
     assert done.stdout.endswith("Cross-check passed.\n")
 
 
+def labels_of(capsys, arguments):
+    assert main(["compare", "moons", "--copies", "1", *arguments.split()]) == 0
+    rows = capsys.readouterr().out.rpartition("─")[2].splitlines()
+    return [row.strip().split("  ")[0] for row in rows if "  " in row.strip()]
+
+
+@pytest.mark.parametrize(
+    ("options", "n_rows"),
+    [("", 6), ("--splits 2", 7), ("--max-gates 1", 8), ("--noise 0.01", 9), ("--checks", 24)],
+)
+def test_single_checks_are_shown_only_on_request(capsys, options, n_rows):
+    labels = labels_of(capsys, options)
+    assert labels[:2] == ["Qubits", "Helstrom bound"]
+    assert len(labels) == n_rows
+    assert ("Encoding against its inverse" in labels) == (options == "--checks")
+
+
 def test_a_file_with_a_plot(capsys, tmp_path):
     assert main(["compare", "clean.csv", "--target", "KIND", "--plot", "out.svg"]) == 0
     printed = capsys.readouterr().out
@@ -103,7 +120,7 @@ def test_a_chosen_circuit_runs_and_is_said_to_leave_no_signal(capsys, command, s
 
 
 def test_a_device_shows_its_qubits_and_duration(capsys):
-    assert main(["compare", "moons", "--copies", "1", "--device", "manila"]) == 0
+    assert main(["compare", "moons", "--copies", "1", "--device", "manila", "--resources"]) == 0
     printed = capsys.readouterr().out
     assert re.search(r"physical qubits +\d \d *\n.*duration of a shot +[\d.]+ µs", printed)
 
@@ -202,11 +219,14 @@ def test_tune_runs_the_winner_of_a_search_for_that_noise_and_those_shots(
     assert (result["parameters"]["rescale"], result["budget"]["max_gates"]) == (1.5, 1)
 
 
-def test_a_failed_check_sets_the_status(capsys, monkeypatch):
+@pytest.mark.parametrize(("splits", "cell"), [("1", "FAILED"), ("2", "0 of 2")])
+def test_a_failed_check_is_shown_and_sets_the_status(capsys, monkeypatch, splits, cell):
     angles = Preparation.angles
     monkeypatch.setattr(Preparation, "angles", lambda *arguments: angles(*arguments) * [1.01, 1, 1])
-    assert main(["compare", "moons", "--copies", "1"]) == 1
-    assert "Cross-check FAILED for n = 1" in capsys.readouterr().out
+    assert main(["compare", "moons", "--copies", "1", "--splits", splits]) == 1
+    printed = capsys.readouterr().out
+    assert re.search(f"Centroid trace distance +{cell}", printed)
+    assert "Cross-check FAILED for n = 1" in printed
 
 
 @pytest.mark.parametrize("data", ["moons", "iris"])
@@ -230,6 +250,8 @@ def test_shots_says_how_many_and_keeps_an_earlier_figure(capsys, tmp_path, data)
         (["shots", "--mitigate"], "--readout-error"),
         (["compare", "moons", "--copies", "3", "--device", "manila"], "device has 5"),
         (["compare", "--plot", "a.pgf"], ".png"),
+        (["compare", "--measurement", "best"], "'ridge'"),
+        (["compare", "--encoding", "best"], "'amplitude'"),
         (["compare", "--margin", "0.2"], "--measurement margin"),
         (["compare", "moons", "--components", "3"], "only 2"),
         (["shots", "moons", "--measurement", "margin", "--margin", "0"], "margin must"),

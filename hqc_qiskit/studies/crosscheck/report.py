@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from html import escape
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,52 +50,65 @@ class Budget:
     balanced_accuracy: float | None
 
 
-# Labels, fields and formats, in reading order.
-_CHECKS = [
-    ("Encoding against its inverse", "encoding_error", ".0e"),
-    ("Success against the training rows", "success_error", ".0e"),
-    ("Exact results against the definition", "formula_error", ".0e"),
-    ("Centroid trace distance{ideal}", "centroid_distance", ".0e"),
-    ("{best} difference{ideal}", "bound_difference", ".0e"),
-    ("Projector difference{ideal}", "projector_difference", ".0e"),
-    ("Probability difference{ideal}", "max_probability_difference", ".0e"),
-    ("Noisy training, worked out again", "training_difference", ".0e"),
-    ("Tomography error, of what shots explain", "tomography_error", ".2f"),
-    ("Gates with noise off: probability difference", "silent_difference", ".0e"),
-    ("Published circuit against its effects", "published_difference", ".0e"),
-    ("Measurement's two-qubit gates", "two_qubit_gates", ".0f"),
-    ("Joint circuit{twin}: probability difference", "joint_probability_difference", ".0e"),
-    ("Joint circuit{twin}: counts fit, p", "joint_counts_p_value", ".2g"),
-    ("Counts fit within shot noise{twin}, p", "counts_p_value", ".2g"),
-    ("Rows with the wrong number of shots", "misspent_rows", ".0f"),
-    ("Predictions against the votes", "output_difference", ".0e"),
+# The field, label and format of each line, in reading order. A dot leads into a record.
+_LINES = [
+    ("n_qubits", "Qubits", "d"),
+    ("helstrom_bound", "Helstrom bound", ".4f"),
+    ("success_probability", "Success probability", ".4f"),
+    ("exact_balanced_accuracy", "Balanced accuracy, exact", ".4f"),
+    ("simulated_balanced_accuracy", "Balanced accuracy, simulated", ".4f"),
+    ("label_agreement", "Label agreement with exact", ".4f"),
+    ("expected_label_agreement", "  expected with these shots", ".4f"),
+    ("max_probability_difference", "Largest probability difference{ideal}", ".0e"),
+    ("encoding_error", "Encoding against its inverse", ".0e"),
+    ("success_error", "Success against the training rows", ".0e"),
+    ("formula_error", "Exact results against the definition", ".0e"),
+    ("centroid_distance", "Centroid trace distance{ideal}", ".0e"),
+    ("bound_difference", "{best} difference{ideal}", ".0e"),
+    ("projector_difference", "Projector difference{ideal}", ".0e"),
+    ("training_difference", "Noisy training, worked out again", ".0e"),
+    ("tomography_error", "Tomography error, of what shots explain", ".2f"),
+    ("silent_difference", "Gates with noise off: probability difference", ".0e"),
+    ("published_difference", "Published circuit against its effects", ".0e"),
+    ("two_qubit_gates", "Measurement's two-qubit gates", ".0f"),
+    ("joint_probability_difference", "Joint circuit{twin}: probability difference", ".0e"),
+    ("joint_counts_p_value", "Joint circuit{twin}: counts fit, p", ".2g"),
+    ("counts_p_value", "Counts fit within shot noise{twin}, p", ".2g"),
+    ("misspent_rows", "Rows with the wrong number of shots", ".0f"),
+    ("output_difference", "Predictions against the votes", ".0e"),
+    ("budget.success_change", "Budget: change of the success", "+.4f"),
+    ("budget.max_probability_change", "Budget: largest probability change", ".4f"),
+    ("budget.label_agreement", "Budget: label agreement before noise", ".4f"),
+    ("budget.balanced_accuracy", "Budget: balanced accuracy before noise", ".4f"),
+    ("departure.centroid_distance", "Noise: centroid trace distance", ".4f"),
+    ("departure.bound_change", "Noise: change of the bound", "+.4f"),
+    ("departure.max_probability_change", "Noise: largest probability change", ".4f"),
+    ("departure.contrast", "Noise: contrast kept", ".4f"),
+    ("departure.label_agreement", "Noise: label agreement before shots", ".4f"),
+    ("departure.balanced_accuracy", "Noise: balanced accuracy before shots", ".4f"),
+    ("departure.null_space_weight", "Test rows' weight in the ideal null space", ".4f"),
 ]
-_BUDGET = [
-    ("Budget: change of the success", "success_change", "+.4f"),
-    ("Budget: largest probability change", "max_probability_change", ".4f"),
-    ("Budget: label agreement before noise", "label_agreement", ".4f"),
-    ("Budget: balanced accuracy before noise", "balanced_accuracy", ".4f"),
-]
-_NOISE = [
-    ("Noise: centroid trace distance", "centroid_distance", ".4f"),
-    ("Noise: change of the bound", "bound_change", "+.4f"),
-    ("Noise: largest probability change", "max_probability_change", ".4f"),
-    ("Noise: contrast kept", "contrast", ".4f"),
-    ("Noise: label agreement before shots", "label_agreement", ".4f"),
-    ("Noise: balanced accuracy before shots", "balanced_accuracy", ".4f"),
-    ("Test rows' weight in the ideal null space", "null_space_weight", ".4f"),
-]
-_RESULTS = [
-    ("Label agreement with exact", "label_agreement", ".4f"),
-    ("  expected with these shots", "expected_label_agreement", ".4f"),
-    ("Balanced accuracy, exact", "exact_balanced_accuracy", ".4f"),
-    ("Balanced accuracy, simulated", "simulated_balanced_accuracy", ".4f"),
-]
+LABELS = {name: label for name, label, _ in _LINES}
+# What a user came for. Other lines are shown when they fail, or on request.
+_SUMMARY = {
+    "n_qubits",
+    "helstrom_bound",
+    "success_probability",
+    "exact_balanced_accuracy",
+    "simulated_balanced_accuracy",
+    "label_agreement",
+    "max_probability_difference",
+    "budget.balanced_accuracy",
+    "departure.contrast",
+    "departure.balanced_accuracy",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class CrossCheckReport:
     """Simulated against exact HQC on the same data.
+
+    Printed, it shows the main figures and any check that failed. `details()` gives every check.
 
     The differences up to `max_probability_difference` are those of ideal gates without shots.
     `label_agreement` and `simulated_balanced_accuracy` are those of the estimator as configured.
@@ -167,30 +181,41 @@ class CrossCheckReport:
         }
         return {"passed": self.passed, "no_signal": self.no_signal} | figures
 
-    def lines(self) -> list[Line]:
-        """The report's figures in reading order. The labels do not depend on the copies."""
-        bound = self.helstrom_bound
+    def _lines(self) -> dict[str, Line]:
+        two = self.helstrom_bound is not None
         words = {
-            "best": "Success" if bound is None else "Bound",
+            "best": "Bound" if two else "Success",
             "ideal": ", ideal gates" if self.departure or self.budget else "",
             "twin": ", ideal gates" if self.on_sampler else "",
         }
-        lines = [
-            Line("Qubits", str(self.n_qubits)),
-            Line("Success probability", _text(self.success_probability))
-            if bound is None
-            else Line("Helstrom bound", _text(bound)),
-        ]
         # These follow from the parameters alone, so no other number of copies has them either.
-        absent = [] if self.budget else ["published_difference", "two_qubit_gates"]
-        absent += [] if self.departure else ["training_difference", "tomography_error"]
-        for label, name, style in (row for row in _CHECKS if row[1] not in absent):
-            held = name not in self.failures if name in self.checks else None
-            lines.append(Line(label.format(**words), _text(getattr(self, name), style), held))
-        for record, table in [(self.budget, _BUDGET), (self.departure, _NOISE), (self, _RESULTS)]:
-            if record:
-                lines += [Line(a, _text(getattr(record, name), style)) for a, name, style in table]
+        absent = ["success_probability" if two else "helstrom_bound"]
+        absent += [] if self.budget else ["budget", "published_difference", "two_qubit_gates"]
+        absent += [] if self.departure else ["departure", "training_difference", "tomography_error"]
+        lines = {}
+        for name, label, style in _LINES:
+            if name.partition(".")[0] not in absent:
+                value = attrgetter(name)(self)
+                held = name not in self.failures if name in self.checks else None
+                text = "-" if value is None else format(value, style)
+                lines[name] = Line(label.format(**words), text, held)
         return lines
+
+    def lines(self) -> list[Line]:
+        """Every figure and check, in reading order. The labels do not depend on the copies."""
+        return list(self._lines().values())
+
+    def summary(self) -> list[Line]:
+        """The lines that are printed: the main figures, and any check that failed."""
+        return [
+            line
+            for name, line in self._lines().items()
+            if line.passed is False or (name in _SUMMARY and line.value != "-")
+        ]
+
+    def details(self) -> str:
+        """The report as text with all of its `lines`, for `print`."""
+        return self._text(self.lines())
 
     def provenance(self) -> str:
         """Where the estimator was trained and where it predicted, in words."""
@@ -207,20 +232,19 @@ class CrossCheckReport:
             self.provenance(),
         ]
 
-    def __repr__(self) -> str:
-        width = max(len(line.label) for line in self.lines())
-        rows = [f"  {a:<{width}} {b:>9}  {_VERDICTS[c]}".rstrip() for a, b, c in self.lines()]
+    def _text(self, lines: list[Line]) -> str:
+        width = max(len(line.label) for line in lines)
+        rows = [f"  {a:<{width}} {b:>9}  {_VERDICTS[c]}".rstrip() for a, b, c in lines]
         return "\n".join(self._heading() + rows)
+
+    def __repr__(self) -> str:
+        return self._text(self.summary())
 
     def _repr_html_(self) -> str:
         title, subtitle = map(escape, self._heading())
         rows = "".join(
             f'<tr><td style="text-align:left">{escape(label)}</td><td>{value}</td>'
             f"<td><b>{_VERDICTS[passed]}</b></td></tr>"
-            for label, value, passed in self.lines()
+            for label, value, passed in self.summary()
         )
         return f"<p><b>{title}</b><br>{subtitle}</p><table>{rows}</table>"
-
-
-def _text(value: float | None, style: str = ".4f") -> str:
-    return "-" if value is None else format(value, style)
