@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from ...circuits.preparation.users import FeatureMap
 from ...estimators.validation import distinct_values, is_circuit
 from ...maths.linalg import eigvalsh
 from ...maths.measurements.measurement import NULL_TOLERANCE
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # --------------------------------------------------------------------------------------------------
-# Pictures of centroids, and of what copies do to them.
+# Centroids, and of what copies do to them.
 
 
 @dataclass(eq=False)
@@ -122,12 +123,11 @@ def _setting(name: str, value: Any) -> str:
 
 def _with_named_maps(candidates: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     """Each feature map as a number. Its gates tell it apart, also after saving and loading."""
-    numbers: dict[str, int] = {}
+    numbers: dict[FeatureMap, int] = {}
     named = []
     for params in candidates:
         if is_circuit(circuit := params.get("encoding")) and circuit is not None:
-            gates = [(i.name, [str(angle) for angle in i.params], i.qubits) for i in circuit.data]
-            number = numbers.setdefault(repr(gates), len(numbers) + 1)
+            number = numbers.setdefault(FeatureMap.of(circuit), len(numbers) + 1)
             params = {**params, "encoding": f"map {number}"}
         named.append(params)
     return named

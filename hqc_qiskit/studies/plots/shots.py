@@ -26,9 +26,6 @@ if TYPE_CHECKING:
 
     from ..crosscheck.report import CrossCheckReport
 
-# --------------------------------------------------------------------------------------------------
-# Pictures of shot noise.
-
 # Each side of a cell of the decision regions is drawn in up to this many parts.
 _MOST_PARTS = 5
 # The uncertain band narrows as 1/√shots, and at this many shots it is a few cells wide.
@@ -188,10 +185,6 @@ class DecisionRegionDisplay(Display):
         ]
         ax.legend(dots, [f"class {plain(label)}" for label in self.points])
         ax.set(xlabel=plain(self.feature_names[0]), ylabel=plain(self.feature_names[1]))
-
-
-# --------------------------------------------------------------------------------------------------
-# What a budget of two-qubit gates buys, and what noise takes back.
 
 
 @dataclass(eq=False)

@@ -1,5 +1,7 @@
 import pytest
 from matplotlib.figure import Figure
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 from sklearn.exceptions import NotFittedError
 
 from hqc_qiskit import HelstromClassifier, HelstromClassifierCV, TuningDisplay
@@ -33,3 +35,16 @@ def test_finalists_have_rows_of_their_own():
     assert display.settings[display.best[0]] == f"final: margin={search.best_params_['margin']}"
     assert display.scores[display.best] == search.best_score_
     assert display.score_name == "Held-out accuracy, weighted by the priors"
+
+
+def test_feature_maps_that_differ_only_in_brackets_have_rows_of_their_own():
+    a, b, c = ParameterVector("x", 3)
+    maps = [QuantumCircuit(1) for _ in range(4)]
+    for circuit, angle in zip(
+        maps, [(a**b) ** c, a ** (b**c), a / (b * c), a / b * c], strict=True
+    ):
+        circuit.ry(angle, 0)
+    X, y, _ = blobs(30, 3)
+    search = HelstromClassifierCV({"encoding": maps}).fit(1 + abs(X) / 9, y)
+    display = TuningDisplay.from_estimator(search, ax=Figure().subplots())
+    assert display.settings == [f"encoding=map {number}" for number in (1, 2, 3, 4)]
