@@ -73,5 +73,13 @@ def test_nobody_pays_for_imports_that_they_do_not_use(code, unwanted, tmp_path):
     assert not unwanted & set(loaded.split())
 
 
+def test_studies_and_commands_read_no_private_fields():
+    for path in (p for p in MODULES if p.relative_to(ROOT).parts[0] in ("cli", "studies")):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls"):
+                private = node.attr.startswith("_") and not node.attr.endswith("__")
+                assert not private or node.attr in ("_replace", "_asdict"), f"{path}:{node.lineno}"
+
+
 def test_every_public_name_is_documented():
     assert [name for name in hqc_qiskit.__all__ if not getattr(hqc_qiskit, name).__doc__] == []

@@ -54,7 +54,7 @@ def entangling_gates(apparatus: Apparatus) -> list[int]:
 
 
 # --------------------------------------------------------------------------------------------------
-# A fitted apparatus with its noise switched off: the same gates, for the cross-check.
+# A fitted apparatus with its noise switched off: the same gates, on Aer or on a sampler.
 
 
 def noiseless_runner(runner: Runner) -> GateRunner | MatrixRunner:

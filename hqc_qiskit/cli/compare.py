@@ -207,7 +207,7 @@ def _mean_cells(comparison: Comparison, every: bool) -> dict[str, str]:
     cells["Largest probability difference, ideal gates"] = f"{worst:.0e}"
     verdicts = defaultdict(list, {"Splits that passed": [report.passed for report in reports]})
     for line in (line for report in reports for line in report.lines() if line.passed is not None):
-        verdicts[f"  {line.label}"].append(line.passed)
+        verdicts[f"  {line.label}"].append(bool(line.passed))
     for label, held in verdicts.items():
         if every or not all(held) or label == "Splits that passed":
             cells[label] = f"{sum(held)} of {len(held)}"

@@ -1,11 +1,12 @@
 """The Helstrom Quantum Centroid classifier as circuits on Qiskit Aer."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,7 @@ from ..circuits.apparatus import Apparatus, Resources
 from ..circuits.devices.device import Device, Source, as_device
 from ..circuits.preparation.users import MappedEncoder
 from ..circuits.registers import Registers
-from ..circuits.runners import Runner
+from ..circuits.runners import Draw, Runner
 from ..circuits.runners.jobs import kept, resumable
 from ..circuits.runners.sampler import Pub, make_pub, read_counts
 from ..circuits.synthesis import CompiledMeasurement
@@ -46,6 +47,24 @@ if TYPE_CHECKING:
 # The counts of a run, with their intervals.
 
 
+class RoundCounts(NamedTuple):
+    """One round of shots: the positions of its rows, and their counts."""
+
+    rows: np.ndarray
+    counts: np.ndarray
+
+
+def _recording(draw: Draw, rounds: list[RoundCounts]) -> Draw:
+    """`draw`, which now also adds each round to `rounds`."""
+
+    def recorded(rows: np.ndarray, shots: int, spent: int) -> np.ndarray:
+        counts = draw(rows, shots, spent)
+        rounds.append(RoundCounts(rows, counts.copy()))
+        return counts
+
+    return recorded
+
+
 @dataclass(frozen=True, eq=False)
 class Samples:
     """How often the shots of each row voted for each class.
@@ -59,12 +78,16 @@ class Samples:
     dilution : float
         The share of votes that readout mitigation cast at random. `proba` and the intervals
         leave them out.
+    rounds : sequence of (rows, counts)
+        The rounds that were drawn: the positions of each one's rows, and their counts in it.
+        It is empty for a result that was `read`.
     """
 
     counts: np.ndarray
     classes: np.ndarray
     looks: int = 1
     dilution: float = 0.0
+    rounds: Sequence[RoundCounts] = field(default=(), repr=False)
 
     @property
     def shots(self) -> np.ndarray:
@@ -171,9 +194,10 @@ class RunningClassifier(MeasuringClassifier):
     ) -> Samples:
         runner = self._model.runner
         looks = (shots,) if self.confidence is None else plan_looks(shots)
-        draw = runner.shots_on(inputs, shots, execution, rng)
+        rounds: list[RoundCounts] = []
+        draw = _recording(runner.shots_on(inputs, shots, execution, rng), rounds)
         counts = sample_until_settled(draw, len(inputs), looks, self.confidence)
-        return Samples(counts, self.classes_[self._present], len(looks), runner.dilution)
+        return Samples(counts, self.classes_[self._present], len(looks), runner.dilution, rounds)
 
     def _sample_within(
         self, inputs: np.ndarray, shots: int, rng: np.random.Generator, execution: str
@@ -186,27 +210,44 @@ class RunningClassifier(MeasuringClassifier):
                 f"total_shots={total:,} is too few for {n_rows:,} rows: each gets at least {least}."
             )
         cap = first + sum(each.shots for each in later_rounds(n_rows, total, first))
-        draw = runner.shots_on(inputs, cap, execution, rng)
+        rounds: list[RoundCounts] = []
+        draw = _recording(runner.shots_on(inputs, cap, execution, rng), rounds)
         counts, n_rounds = spend_budget(draw, n_rows, total, rng)
-        return Samples(counts, self.classes_[self._present], n_rounds, runner.dilution)
+        return Samples(counts, self.classes_[self._present], n_rounds, runner.dilution, rounds)
+
+    def _prediction_samples(self, X: np.ndarray, shots: int) -> Samples:
+        """The model's seed and the validated rows decide these shots."""
+        runner, content = self._model.runner, _digest(X)
+        key = (content, X.shape, shots, self.confidence)
+        if (samples := self._model.paid.get(key)) is None:
+            rng = np.random.default_rng([runner.apparatus.seed, 1, int.from_bytes(content)])
+            with resumable(runner.apparatus.registers.device):
+                samples = self._sample(self._inputs_of(X), shots, rng, self.execution)
+            if runner.sends_jobs:
+                self._model.paid[key] = samples
+        return samples
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        runner, inputs = self._model.runner, self._inputs_of(X)
+        runner = self._model.runner
         self._check_shots(type(runner))
         if len(self._present) == 1:
             return np.zeros((len(X), 1))
+        if self.shots is not None:
+            return self._prediction_samples(X, self.shots).proba - 1 / len(self._present)
+        return runner.decision_values(self._inputs_of(X), self.execution) / (1 - runner.dilution)
+
+    def predict_samples(self, X: ArrayLike) -> Samples:
+        """The very shots that `predict`, `predict_proba` and `decision_function` use on X.
+
+        After one of those on the same X, a sampler gets no new job. For fresh shots, use `sample`.
+        """
+        rows = self._rows(X)
+        self._check_shots(type(self._model.runner))
         if self.shots is None:
-            return runner.decision_values(inputs, self.execution) / (1 - runner.dilution)
-        content = _digest(X)
-        key = (content, X.shape, self.shots, self.confidence)
-        if (samples := self._model.paid.get(key)) is None:
-            seed = [runner.apparatus.seed, 1, int.from_bytes(content)]
-            rng = np.random.default_rng(seed)
-            with resumable(runner.apparatus.registers.device):
-                samples = self._sample(inputs, self.shots, rng, self.execution)
-            if runner.sends_jobs:
-                self._model.paid[key] = samples
-        return samples.proba - 1 / len(self._present)
+            raise ValueError("This estimator has shots=None, so it predicts without shots.")
+        with shown(self.verbose):
+            # A sampler's shots are kept, and the caller may write to these.
+            return deepcopy(self._prediction_samples(rows, self.shots))
 
     def _shots_or_own(self, shots: int | None) -> int:
         if (shots := self.shots if shots is None else shots) is None:

@@ -1,4 +1,4 @@
-"""The exact twin of a simulated classifier, and figures that compare answers."""
+"""What the studies share: a simulated classifier's exact twin, its rows, and scores of answers."""
 
 from typing import Any
 
@@ -12,8 +12,10 @@ from ..estimators.simulated import AerHelstromClassifier
 from ..estimators.validation import for_host
 from ..maths.shots import score_weights
 
-# --------------------------------------------------------------------------------------------------
-# The exact counterpart of a simulated classifier, and scores of labels against the truth.
+# A device that keeps less of the contrast needs 400 times the shots for the same labels.
+LEAST_CONTRAST = 0.05
+# Leads this small are rounding error.
+_NO_LEADS = 1e-20
 
 
 def exact_twin(estimator: Any) -> HelstromClassifier:
@@ -69,15 +71,6 @@ def split_by_class(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     for label, size in zip(labels, sizes, strict=True):
         held[rng.choice(np.flatnonzero(y == label), max(1, round(size / 5)), replace=False)] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
-
-
-# --------------------------------------------------------------------------------------------------
-# How much of a classifier's signal a device keeps.
-
-# A device that keeps less of the contrast needs 400 times the shots for the same labels.
-LEAST_CONTRAST = 0.05
-# Leads this small are rounding error.
-_NO_LEADS = 1e-20
 
 
 def contrast(proba: np.ndarray, before: np.ndarray) -> float | None:

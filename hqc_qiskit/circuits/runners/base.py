@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class Runner(ABC):
 
     def __init__(self, apparatus: Apparatus) -> None:
         self.apparatus = apparatus
+
+    def remembering(self) -> Self:
+        """A runner that simulates equal requests only once, for a caller that repeats them."""
+        return self
 
     def rounded(self, shots: int) -> int:
         """The shots that a row is known to get when `shots` are asked for."""

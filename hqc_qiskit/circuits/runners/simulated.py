@@ -1,10 +1,11 @@
 """The two runners on Aer: one applies the measurement as a matrix, and one gate by gate."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from qiskit.circuit.library import UnitaryGate
@@ -120,6 +121,13 @@ class JointCircuit:
 class AerRunner(Runner):
     """Runs each row's whole circuit, or each distinct register and then joins the results."""
 
+    _known: dict[tuple[Any, ...], np.ndarray] | None = None
+
+    def remembering(self) -> Self:
+        other = copy.copy(self)
+        other._known = {}
+        return other
+
     @property
     @abstractmethod
     def joint(self) -> JointCircuit:
@@ -160,7 +168,14 @@ class AerRunner(Runner):
         return self.joint.probabilities(self._angles(inputs)) - 1 / self.apparatus.n_classes
 
     def decision_values(self, inputs: np.ndarray, execution: str) -> np.ndarray:
-        return self._by_part(inputs, lambda runner, own: runner._decision_values(own, execution))
+        def run(runner: AerRunner, own: np.ndarray) -> np.ndarray:
+            return runner._decision_values(own, execution)
+
+        if self._known is None:
+            return self._by_part(inputs, run)
+        if (key := (inputs.shape, inputs.tobytes(), execution)) not in self._known:
+            self._known[key] = self._by_part(inputs, run)
+        return self._known[key].copy()
 
     def outcomes(self, inputs: np.ndarray) -> np.ndarray:
         """Each row's chance of each bit string, with readout error unless it is mitigated."""

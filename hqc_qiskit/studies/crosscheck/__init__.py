@@ -1,4 +1,4 @@
-"""Simulated against exact HQC on the same data. `checks.py` lists what is checked."""
+"""Simulated against exact HQC on the same data. `run.py` lists what is checked."""
 
 from .run import cross_check
 

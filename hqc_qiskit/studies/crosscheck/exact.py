@@ -1,4 +1,4 @@
-"""Checks of the exact classifier against the oracle."""
+"""Checks of the exact classifier against the oracle, and how far rounding can move its results."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,8 @@ from sklearn.base import clone
 from ...circuits.preparation.users import MappedEncoder, state_of
 from ...circuits.reference import reference_state
 from ...estimators.exact import HelstromClassifier
-from ...estimators.validation import check_training_set, is_circuit
+from ...estimators.internals import Internals
+from ...estimators.validation import check_rows, check_training_set, is_circuit
 from ...maths.encoding import (
     COMPRESSION_KNEE,
     LONGEST_STEREOGRAPHIC,
@@ -25,7 +26,7 @@ from ...maths.encoding import (
 from ...maths.linalg import eigh
 from ...maths.measurements.kinds import KINDS
 from ...maths.measurements.margin import lead_wanted, margin_ridge
-from ...maths.measurements.measurement import NULL_TOLERANCE
+from ...maths.measurements.measurement import NULL_TOLERANCE, Measurement
 from ...maths.memory import memory_limit
 from ...maths.states import GivenStates
 from .oracle import (
@@ -41,7 +42,7 @@ from .oracle import (
     overlaps,
     solver_space,
 )
-from .trial import TOLERANCE, Finding, Trial, at_most, take_rows
+from .pair import TOLERANCE, Finding, Pair, at_most, take_rows
 
 # --------------------------------------------------------------------------------------------------
 # The scaling by its moments, an encoding by its inverse, and a circuit by Qiskit's own state.
@@ -55,6 +56,7 @@ _ANGLE_ROUNDING = 1e-13
 _MOST_REFERENCE_ROWS, _MOST_LARGE_ROWS, _LARGE_LEVELS = 32, 4, 2**8
 
 # From a state's leading amplitudes and its last one, x as a numerator and a denominator.
+# An encoding that is not listed skips this check.
 _INVERSES: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
     "stereographic": lambda head, last: (head, 1 - last),
     "amplitude": lambda head, last: (head, last),
@@ -62,15 +64,15 @@ _INVERSES: dict[str, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.nda
 }
 
 
-def _inverse_gap(trial: Trial, encoder: Encoder, x: np.ndarray, states: np.ndarray) -> float:
+def _inverse_gap(pair: Pair, encoder: Encoder, x: np.ndarray, states: np.ndarray) -> float:
     """How far the rows that `states` stand for are from the scaled rows `x`."""
     usual = np.abs(x).max(axis=1) < _EXTREME
     x, states = x[usual], states[usual]
     lengths = np.linalg.norm(x, axis=1, keepdims=True)
-    if trial.exact.standardize and trial.exact.encoding == "stereographic":
+    if pair.exact.standardize and pair.exact.encoding == "stereographic":
         half = encoder.bend / 2
         x = x / np.hypot(1, (lengths / LONGEST_STEREOGRAPHIC) ** half) ** (1 / half)
-    above, below = _INVERSES[str(trial.exact.encoding)](states[:, :-1], states[:, -1:])
+    above, below = _INVERSES[str(pair.exact.encoding)](states[:, :-1], states[:, -1:])
     misses = np.abs(above - x * below) / (1 + np.linalg.norm(x, axis=1, keepdims=True))
     return max(misses.max(initial=0), np.abs(np.square(states).sum(axis=1) - 1).max(initial=0))
 
@@ -86,9 +88,9 @@ def _variances(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     return np.pad(found, (0, count))[:count]
 
 
-def _unscaled_gap(trial: Trial, raw: np.ndarray, x: np.ndarray) -> float:
-    wanted, weights = raw * np.asarray(trial.exact.rescale, float), trial.shares.mean(axis=1)
-    if count := trial.exact.n_components:
+def _unscaled_gap(pair: Pair, raw: np.ndarray, x: np.ndarray) -> float:
+    wanted, weights = raw * np.asarray(pair.exact.rescale, float), pair.shares.mean(axis=1)
+    if count := pair.exact.n_components:
         size = max(np.abs(wanted).max(), np.finfo(float).tiny)
         gaps = _variances(x / size, weights, count) - _variances(wanted / size, weights, count)
         return float(np.abs(gaps).max())
@@ -96,14 +98,14 @@ def _unscaled_gap(trial: Trial, raw: np.ndarray, x: np.ndarray) -> float:
     return float((np.abs(x[usual] - wanted[usual]) / (1 + np.abs(wanted[usual]))).max(initial=0))
 
 
-def _scaling_gap(trial: Trial, standardize: bool | str, raw: np.ndarray, x: np.ndarray) -> float:
+def _scaling_gap(pair: Pair, standardize: bool | str, raw: np.ndarray, x: np.ndarray) -> float:
     """How far the scaled training rows are from what the scaling's parameters promise."""
-    weights, count = trial.shares.mean(axis=1), trial.exact.n_components
+    weights, count = pair.shares.mean(axis=1), pair.exact.n_components
     if x.shape[1] != (count or raw.shape[1]):
         return np.inf
     if not standardize:
-        return _unscaled_gap(trial, raw, x)
-    rescale = np.broadcast_to(np.asarray(trial.exact.rescale, float), raw.shape[1])
+        return _unscaled_gap(pair, raw, x)
+    rescale = np.broadcast_to(np.asarray(pair.exact.rescale, float), raw.shape[1])
     typical = np.sqrt(np.square(rescale).mean())
     x = x / (STANDARD_LENGTH * (typical if count else rescale))
     raw = raw / (sizes := np.maximum(np.abs(raw).max(axis=0), np.finfo(float).tiny))
@@ -138,12 +140,12 @@ def _some_rows(states: np.ndarray) -> list[int]:
 
 def _state_gap(wanted: np.ndarray, state: np.ndarray) -> float:
     """How far two vectors or density matrices are apart, whatever their phases."""
-    pair = [np.squeeze(each) for each in (wanted, state)]
-    if pair[0].ndim == pair[1].ndim == 1:
-        pair[0] = pair[0] * np.exp(1j * np.angle(np.vdot(*pair)))
+    both = [np.squeeze(each) for each in (wanted, state)]
+    if both[0].ndim == both[1].ndim == 1:
+        both[0] = both[0] * np.exp(1j * np.angle(np.vdot(*both)))
     else:
-        pair = [each if each.ndim == 2 else np.outer(each, each.conj()) for each in pair]
-    return float(np.abs(pair[0] - pair[1]).max())
+        both = [each if each.ndim == 2 else np.outer(each, each.conj()) for each in both]
+    return float(np.abs(both[0] - both[1]).max())
 
 
 def _given_gaps(rows: Any, states: np.ndarray) -> Iterator[tuple[float, float]]:
@@ -169,28 +171,29 @@ def _mapped_gaps(
         yield _state_gap(reference_state(circuit, features, at), states[at]), most
 
 
-def encoding_error(trial: Trial) -> Finding:
+def encoding_error(pair: Pair) -> Finding | None:
     """Rows come back from their states, and a circuit's state is the one that Qiskit gives it."""
-    exact, encoder = trial.exact, trial.exact._model.encoder
+    exact, encoder = pair.exact, Internals(pair.exact).encoder
     if isinstance(encoder, GivenStates):
-        pairs = [*_given_gaps(trial.X, trial.states), *_given_gaps(trial.X_test, trial.test_states)]
-        return at_most(*np.transpose(pairs))
-    raw, raw_test = (np.asarray(exact._rows(X), dtype=float) for X in (trial.X, trial.X_test))
+        limited = [*_given_gaps(pair.X, pair.states), *_given_gaps(pair.X_test, pair.test_states)]
+        return at_most(*np.transpose(limited))
+    raw, raw_test = (np.asarray(check_rows(exact, X), float) for X in (pair.X, pair.X_test))
     if isinstance(encoder, MappedEncoder):
         standardize = exact.standardize != "auto" and exact.standardize
-        pairs = [
-            (_scaling_gap(trial, standardize, raw, encoder.features(raw)), TOLERANCE),
-            *_mapped_gaps(exact.encoding, encoder, raw, trial.states),
-            *_mapped_gaps(exact.encoding, encoder, raw_test, trial.test_states),
+        limited = [
+            (_scaling_gap(pair, standardize, raw, encoder.features(raw)), TOLERANCE),
+            *_mapped_gaps(exact.encoding, encoder, raw, pair.states),
+            *_mapped_gaps(exact.encoding, encoder, raw_test, pair.test_states),
         ]
-        return at_most(*np.transpose(pairs))
-    assert isinstance(encoder, Encoder)
+        return at_most(*np.transpose(limited))
+    if not isinstance(encoder, Encoder) or encoder.encoding not in _INVERSES:
+        return None
     with np.errstate(over="ignore"):
         x, x_test = (encoder.centred(rows.T.copy()).T * encoder.gain for rows in (raw, raw_test))
         gaps = [
-            _scaling_gap(trial, exact.standardize, raw, x),
-            _inverse_gap(trial, encoder, x, trial.states),
-            _inverse_gap(trial, encoder, x_test, trial.test_states),
+            _scaling_gap(pair, exact.standardize, raw, x),
+            _inverse_gap(pair, encoder, x, pair.states),
+            _inverse_gap(pair, encoder, x_test, pair.test_states),
         ]
     return at_most(gaps)
 
@@ -236,24 +239,24 @@ def success_rounding(exact: HelstromClassifier) -> float:
     return closest if exact.solver_ == "gram" else 0.0
 
 
-def exact_space(trial: Trial, *, mixed: bool) -> Space:
+def exact_space(pair: Pair, *, mixed: bool) -> Space:
     """The space of the exact model's measurement, or one that holds `mixed` states too."""
     if mixed:
-        return MixedSpace(trial.states.shape[1], trial.n_copies)
-    return solver_space(trial.exact._model.measurement.basis)
+        return MixedSpace(pair.states.shape[1], pair.n_copies)
+    return solver_space(Internals(pair.exact).measurement.basis)
 
 
-def exact_conditioning(trial: Trial, rows: np.ndarray | slice = slice(None)) -> Conditioning:
+def exact_conditioning(pair: Pair, rows: np.ndarray | slice = slice(None)) -> Conditioning:
     """That of test rows in the exact model. A is Λ, or for other kinds the mean centroid."""
-    space, exact = exact_space(trial, mixed=trial.has_mixed_rows), trial.exact
+    space, exact = exact_space(pair, mixed=pair.has_mixed_rows), pair.exact
     signs = np.array([-1, 1]) if KINDS[exact.measurement_].two_projectors else 1
-    weights = trial.shares @ (signs * exact.priors_)[:, None]
-    values, vectors = eigh(space.mixtures(trial.states, weights)[0])
-    return conditioning(exact.measurement_, space, values, vectors, trial.test_states[rows])
+    weights = pair.shares @ (signs * exact.priors_)[:, None]
+    values, vectors = eigh(space.mixtures(pair.states, weights)[0])
+    return conditioning(exact.measurement_, space, values, vectors, pair.test_states[rows])
 
 
 # --------------------------------------------------------------------------------------------------
-# The exact classifier against `formulas` in the coordinates of `spaces`, bypassing its solvers.
+# The measurement by the oracle's formulas and coordinates, which bypass the solvers.
 
 # Matrices of this side take about a second.
 _LARGEST_SIDE = 1024
@@ -267,45 +270,45 @@ _VAGUEST = 1e-3
 _STATIONARY = 1e-6
 
 
-def _largest_side(trial: Trial) -> int:
-    per_entry = trial.states.itemsize * (3 * trial.n_classes + 10)
+def _largest_side(pair: Pair) -> int:
+    per_entry = pair.states.itemsize * (3 * pair.n_classes + 10)
     return min(_LARGEST_SIDE, math.isqrt(memory_limit() // (2 * per_entry)))
 
 
-def _affordable(trial: Trial, *, by_rows: bool = False) -> Trial:
-    """The trial, or one on a sample of each class where rows and, unless `by_rows`, dimensions are
+def _affordable(pair: Pair, *, by_rows: bool = False) -> Pair:
+    """The pair, or one on a sample of each class where rows and, unless `by_rows`, dimensions are
     many. Mixed states get fewer copies.
     """
-    side, (n_rows, levels) = _largest_side(trial), trial.states.shape[:2]
-    n_copies, X, y = trial.n_copies, trial.X, trial.y
-    if trial.has_mixed_rows:
+    side, (n_rows, levels) = _largest_side(pair), pair.states.shape[:2]
+    n_copies, X, y = pair.n_copies, pair.X, pair.y
+    if pair.has_mixed_rows:
         n_copies = max(1, min(n_copies, int(math.log(_LARGEST_MIXED_SIDE, levels))))
-    is_small = trial.has_mixed_rows or monomial_count(levels, n_copies) <= side
+    is_small = pair.has_mixed_rows or monomial_count(levels, n_copies) <= side
     if n_rows > side and (by_rows or not is_small):
-        each = max(1, side // (2 * trial.n_classes))
-        members = (trial.rng.permutation(np.flatnonzero(own))[:each] for own in trial.shares.T)
+        each = max(1, side // (2 * pair.n_classes))
+        members = (pair.rng.permutation(np.flatnonzero(own))[:each] for own in pair.shares.T)
         rows = np.sort(np.concatenate(list(members)))
         X, y = take_rows(X, rows), y[rows]
-    elif n_copies == trial.n_copies:
-        return trial
-    exact = clone(trial.exact).set_params(n_copies=n_copies)
-    return replace(trial, exact=exact.fit(X, y), X=X, y=y)
+    elif n_copies == pair.n_copies:
+        return pair
+    exact = clone(pair.exact).set_params(n_copies=n_copies)
+    return replace(pair, exact=exact.fit(X, y), X=X, y=y)
 
 
-def _plain_space(trial: Trial) -> Space:
-    n_rows, levels = trial.states.shape[:2]
-    if trial.has_mixed_rows:
-        return MixedSpace(levels, trial.n_copies)
-    if monomial_count(levels, trial.n_copies) <= min(_largest_side(trial), max(2 * n_rows, 100)):
-        return monomial_space(levels, trial.n_copies)
-    return gram_space(trial.states, trial.n_copies)
+def _plain_space(pair: Pair) -> Space:
+    n_rows, levels = pair.states.shape[:2]
+    if pair.has_mixed_rows:
+        return MixedSpace(levels, pair.n_copies)
+    if monomial_count(levels, pair.n_copies) <= min(_largest_side(pair), max(2 * n_rows, 100)):
+        return monomial_space(levels, pair.n_copies)
+    return gram_space(pair.states, pair.n_copies)
 
 
-def _priors(trial: Trial) -> np.ndarray:
+def _priors(pair: Pair) -> np.ndarray:
     """What the `priors` parameter asks for."""
-    priors, classes = trial.exact.priors, np.unique(trial.y)
+    priors, classes = pair.exact.priors, np.unique(pair.y)
     if isinstance(priors, str):
-        shares = np.count_nonzero(trial.shares, axis=0) ** (priors == "empirical")
+        shares = np.count_nonzero(pair.shares, axis=0) ** (priors == "empirical")
     elif hasattr(priors, "keys") and set(priors.keys()) == set(classes.tolist()):
         shares = np.array([priors[label] for label in classes.tolist()])  # type: ignore[index]
     else:
@@ -313,11 +316,11 @@ def _priors(trial: Trial) -> np.ndarray:
     return shares / shares.sum()
 
 
-def success_error(trial: Trial) -> Finding:
+def success_error(pair: Pair) -> Finding:
     """`success_probability_` is the mean chance that `predict_proba` gives a row's own class."""
-    named = (trial.training_proba * trial.shares).sum(axis=0) @ _priors(trial)
-    allowed = TOLERANCE + success_rounding(trial.exact)
-    return at_most(named - trial.exact.success_probability_, allowed)
+    named = (pair.training_proba * pair.shares).sum(axis=0) @ _priors(pair)
+    allowed = TOLERANCE + success_rounding(pair.exact)
+    return at_most(named - pair.exact.success_probability_, allowed)
 
 
 def _null_shares(exact: HelstromClassifier) -> np.ndarray:
@@ -325,20 +328,21 @@ def _null_shares(exact: HelstromClassifier) -> np.ndarray:
     return np.eye(2)[1] if exact.null_space == "positive" else np.full(n_classes, 1 / n_classes)
 
 
-def _by_definition(trial: Trial) -> Finding:
-    space, exact = _plain_space(trial), trial.exact
-    weighted = space.mixtures(trial.states, trial.shares * _priors(trial))
+def _by_definition(pair: Pair) -> Finding:
+    pair = _affordable(pair)
+    space, exact = _plain_space(pair), pair.exact
+    weighted = space.mixtures(pair.states, pair.shares * _priors(pair))
     defined = DEFINITIONS[exact.measurement_](weighted)
     gaps = [defined.success - exact.success_probability_]
-    if trial.n_classes == 2:
+    if pair.n_classes == 2:
         trace_norm = np.abs(eigvalsh(weighted[1] - weighted[0])).sum()
         gaps.append((1 + trace_norm) / 2 - exact.helstrom_bound_)
     allowed = [space.error + success_rounding(exact)] * len(gaps)
     for states, proba in [
-        (trial.states, trial.training_proba),
-        (trial.test_states, trial.exact_proba),
+        (pair.states, pair.training_proba),
+        (pair.test_states, pair.exact_proba),
     ]:
-        rows = trial.rng.permutation(len(states))[:_MOST_ROWS]
+        rows = pair.rng.permutation(len(states))[:_MOST_ROWS]
         inside = space.expectations(states[rows], defined.parts)
         wanted = inside + np.outer(1 - inside.sum(axis=1), _null_shares(exact))
         allowance = conditioning(
@@ -350,64 +354,68 @@ def _by_definition(trial: Trial) -> Finding:
     return at_most(gaps, TOLERANCE + np.array(allowed))
 
 
-def _by_optimality(trial: Trial) -> Finding:
+def _by_optimality(pair: Pair) -> Finding:
     """The solver's coordinates are first seen to keep the rows' overlaps, and then used."""
-    space = exact_space(trial, mixed=trial.states.ndim == 3)
-    exact, priors = trial.exact, _priors(trial)
-    targets, proba = trial.shares * priors, trial.training_proba
-    margin = lead_wanted(exact.margin, trial.n_classes)
+    pair = _affordable(pair)
+    space = exact_space(pair, mixed=pair.states.ndim == 3)
+    exact, priors = pair.exact, _priors(pair)
+    targets, proba = pair.shares * priors, pair.training_proba
+    margin = lead_wanted(exact.margin, pair.n_classes)
     slopes = targets.sum(axis=1, keepdims=True) * softmax(proba / margin, axis=1) - targets
-    labelled = check_training_set(clone(exact), trial.X, trial.y, encoding=exact.encoding)
+    labelled = check_training_set(clone(exact), pair.X, pair.y, encoding=exact.encoding)
     _, merged = labelled.data.merged()
-    ridge, effects = (
-        margin_ridge(merged * priors, margin),
-        exact._model.discrimination.measurement.effects(),
-    )
-    gaps = [margin_residual(effects, space.mixtures(trial.states, slopes), ridge)]
-    rows = trial.rng.permutation(len(proba))[:_MOST_ROWS]
+    measurement = Internals(exact).measurement
+    assert isinstance(measurement, Measurement)
+    ridge, effects = margin_ridge(merged * priors, margin), measurement.effects()
+    gaps = [margin_residual(effects, space.mixtures(pair.states, slopes), ridge)]
+    rows = pair.rng.permutation(len(proba))[:_MOST_ROWS]
     decision_values, even = effects - np.eye(space.size) / len(priors), 1 / len(priors)
     gaps.append(
-        np.abs(space.expectations(trial.states[rows], decision_values) + even - proba[rows]).max()
+        np.abs(space.expectations(pair.states[rows], decision_values) + even - proba[rows]).max()
     )
-    if trial.test_states.ndim <= trial.states.ndim:
-        given = space.expectations(trial.test_states[trial.few], decision_values) + even
-        gaps.append(np.abs(given - trial.exact_proba[trial.few]).max())
+    if pair.test_states.ndim <= pair.states.ndim:
+        given = space.expectations(pair.test_states[pair.few], decision_values) + even
+        gaps.append(np.abs(given - pair.exact_proba[pair.few]).max())
     if isinstance(space, PureSpace):
-        states, vectors = trial.states[rows], space.coordinates(trial.states[rows])
-        kept = overlaps(vectors, vectors, 1) - overlaps(states, states, trial.n_copies)
+        states, vectors = pair.states[rows], space.coordinates(pair.states[rows])
+        kept = overlaps(vectors, vectors, 1) - overlaps(states, states, pair.n_copies)
         gaps.append(np.abs(kept).max())
     return at_most(gaps, _STATIONARY)
 
 
-def _by_regression(trial: Trial) -> Finding:
+def _by_regression(pair: Pair) -> Finding:
     """Kernel ridge regression as one bordered system, and t from the observables' eigenvalues."""
-    exact, states, n_classes = trial.exact, trial.states, trial.n_classes
-    weights = trial.shares @ _priors(trial)
-    indicators = (trial.shares > 0) - 1 / n_classes
+    pair = _affordable(pair, by_rows=True)
+    exact, states, n_classes = pair.exact, pair.states, pair.n_classes
+    weights = pair.shares @ _priors(pair)
+    indicators = (pair.shares > 0) - 1 / n_classes
     system = np.block(
         [
-            [weights[:, None] * fidelities(states, states, trial.n_copies), weights[:, None]],
+            [weights[:, None] * fidelities(states, states, pair.n_copies), weights[:, None]],
             [np.ones((1, len(states))), np.zeros((1, 1))],
         ]
     ) + np.diag([exact.alpha] * len(states) + [0])
     solved = np.linalg.solve(system, np.vstack([weights[:, None] * indicators, 0 * indicators[:1]]))
     coefficients, intercepts = solved[:-1], solved[-1]
-    rows = trial.rng.permutation(len(trial.test_states))[:_MOST_ROWS]
-    values = fidelities(trial.test_states[rows], states, trial.n_copies) @ coefficients + intercepts
-    space = _plain_space(trial)
+    rows = pair.rng.permutation(len(pair.test_states))[:_MOST_ROWS]
+    values = fidelities(pair.test_states[rows], states, pair.n_copies) @ coefficients + intercepts
+    space = _plain_space(pair)
     least = [min(eigvalsh(part)[0], 0) for part in space.mixtures(states, coefficients)]
     depth = -min(least + intercepts)
     wanted = values / (n_classes * depth) if depth > TOLERANCE else 0 * values
-    gaps = wanted + 1 / n_classes - trial.exact_proba[rows]
+    gaps = wanted + 1 / n_classes - pair.exact_proba[rows]
     return at_most(
         gaps, _STATIONARY + space.error * np.abs(coefficients).sum() / max(depth, TOLERANCE)
     )
 
 
-def formula_error(trial: Trial) -> Finding:
+# By the kind's name. A kind that is not listed skips this check.
+_FORMULAS: dict[str, Callable[[Pair], Finding]] = dict.fromkeys(DEFINITIONS, _by_definition)
+_FORMULAS |= {"margin": _by_optimality, "ridge": _by_regression}
+
+
+def formula_error(pair: Pair) -> Finding | None:
     """The success, the bound and many rows' probabilities, or the margin's optimality."""
-    if trial.exact.measurement not in ("auto", name := trial.exact.measurement_):
+    if pair.exact.measurement not in ("auto", name := pair.exact.measurement_):
         return at_most(np.inf)
-    if name == "ridge":
-        return _by_regression(_affordable(trial, by_rows=True))
-    return (_by_definition if name in DEFINITIONS else _by_optimality)(_affordable(trial))
+    return _FORMULAS[name](pair) if name in _FORMULAS else None

@@ -18,7 +18,7 @@ from ...maths.memory import row_blocks
 from ...maths.states import require_dense
 
 # --------------------------------------------------------------------------------------------------
-# Coordinates for n copies, written plainly and apart from the solvers, which they check.
+# Coordinates for n copies.
 
 # The rounding error of a centroid, in the spectral norm.
 ROUNDING = 2e-15

@@ -1,4 +1,4 @@
-"""Fit both paths, run the checks, and gather the report."""
+"""`cross_check`: the table of checks, what noise and a budget cost, and the report of both."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ...circuits.training.centroids import MOST_QUBITS_FOR_BOUND
+from ...estimators.internals import Internals
 from ...estimators.simulated import AerHelstromClassifier
 from ...estimators.validation import draw_seed, for_host
 from ...maths.shots import flip_probability
@@ -16,16 +17,14 @@ from ...progress import shown, step
 from ..twins import accuracy, class_indices, contrast, exact_twin, split_pipeline
 from . import exact, shots, simulated
 from .exact import exact_conditioning
+from .pair import Finding, Pair
 from .report import Budget, CrossCheckReport, Departure
 from .shots import without_random_votes
 from .simulated import LARGEST_DENSE, distance_from_exact, joint_rows, projector_difference
-from .trial import Finding, Trial, Watched
 
-# --------------------------------------------------------------------------------------------------
-# The checks. A new one is a function, a row here, and a field and a line of the report.
-
+# A new check is a function, a row here, and a field and a line of the report.
 # By the report's field. A check that does not apply, or would take too long, gives None.
-CHECKS: dict[str, Callable[[Trial], Finding | None]] = {
+CHECKS: dict[str, Callable[[Pair], Finding | None]] = {
     "encoding_error": exact.encoding_error,
     "success_error": exact.success_error,
     "formula_error": exact.formula_error,
@@ -61,65 +60,65 @@ def label_agreement(proba: np.ndarray, other: np.ndarray) -> float:
     return float((proba.argmax(axis=1) == other.argmax(axis=1)).mean())
 
 
-def _noiseless_success(trial: Trial) -> float:
+def _noiseless_success(pair: Pair) -> float:
     """The chance of success of the model's own measurement, on the exact centroids."""
-    measurement = trial.apparatus.on_qubits()
-    centroids = trial.exact._model.centroids.within(measurement.basis)
-    return measurement.success(centroids, trial.exact.priors_)
+    measurement = pair.apparatus.on_qubits()
+    centroids = Internals(pair.exact).centroids.within(measurement.basis)
+    return measurement.success(centroids, pair.exact.priors_)
 
 
-def budget_of(trial: Trial, truth: np.ndarray | None) -> Budget | None:
+def budget_of(pair: Pair, truth: np.ndarray | None) -> Budget | None:
     """The circuit that runs, without noise or shots, against the exact measurement."""
-    if trial.model.max_gates is None:
+    if pair.model.max_gates is None:
         return None
-    proba = trial.noiseless_proba
+    proba = pair.noiseless_proba
     return Budget(
-        int(trial.model.max_gates),
-        _noiseless_success(trial) - trial.exact.success_probability_,
-        float(np.abs(proba - trial.exact_proba).max()),
-        label_agreement(proba, trial.exact_proba),
+        int(pair.model.max_gates),
+        _noiseless_success(pair) - pair.exact.success_probability_,
+        float(np.abs(proba - pair.exact_proba).max()),
+        label_agreement(proba, pair.exact_proba),
         balanced_accuracy(proba, truth),
     )
 
 
-def _bound_change(trial: Trial, budget: Budget | None) -> float:
+def _bound_change(pair: Pair, budget: Budget | None) -> float:
     """The change of the bound where that is quick to find, and else of the chance of success."""
-    model, exact = trial.model, trial.exact
+    model, exact = pair.model, pair.exact
     slow = LARGEST_DENSE < 2**model.n_qubits_ <= 2**MOST_QUBITS_FOR_BOUND
-    if trial.n_classes == 2 and model.fit_shots is None and not slow:
+    if pair.n_classes == 2 and model.fit_shots is None and not slow:
         return model.helstrom_bound_ - exact.helstrom_bound_
     change = model.success_probability_ - exact.success_probability_
     return change - (budget.success_change if budget else 0)
 
 
-def departure_of(trial: Trial, truth: np.ndarray | None, budget: Budget | None) -> Departure | None:
+def departure_of(pair: Pair, truth: np.ndarray | None, budget: Budget | None) -> Departure | None:
     """What a device or `fit_shots` changed: from the exact results, or from the budget's."""
-    if not trial.departs:
+    if not pair.departs:
         return None
-    device, chances = trial.apparatus.registers.device, trial.chances
-    before = trial.noiseless_proba if budget else trial.exact_proba
+    device, chances = pair.apparatus.registers.device, pair.chances
+    before = pair.noiseless_proba if budget else pair.exact_proba
     change = None
     if chances is not None:
-        proba = without_random_votes(chances, trial.model._model.runner.dilution)
+        proba = without_random_votes(chances, pair.runner.dilution)
         change = float(np.abs(proba - before).max())
     return Departure(
         repr(device) if device else None,
-        distance_from_exact(trial, trial.model),
-        _bound_change(trial, budget),
+        distance_from_exact(pair, pair.model),
+        _bound_change(pair, budget),
         change,
         None if chances is None else label_agreement(chances, before),
         balanced_accuracy(chances, truth),
-        float(exact_conditioning(trial).null_weight.mean()),
-        contrast(trial.answers.proba if chances is None else chances, before),
+        float(exact_conditioning(pair).null_weight.mean()),
+        contrast(pair.proba if chances is None else chances, before),
     )
 
 
-def expected_label_agreement(trial: Trial) -> float | None:
-    model = trial.model
-    if trial.chances is None or model.shots is None or model.confidence is not None:
+def expected_label_agreement(pair: Pair) -> float | None:
+    model = pair.model
+    if pair.chances is None or model.shots is None or model.confidence is not None:
         return None
-    labels = trial.exact_proba.argmax(axis=1)
-    return float(1 - flip_probability(trial.chances, model.shots, labels=labels).mean())
+    labels = pair.exact_proba.argmax(axis=1)
+    return float(1 - flip_probability(pair.chances, model.shots, labels=labels).mean())
 
 
 # --------------------------------------------------------------------------------------------------
@@ -128,52 +127,52 @@ def expected_label_agreement(trial: Trial) -> float | None:
 Result = TypeVar("Result")
 
 
-def _if_room(work: Callable[[Trial], Result], trial: Trial) -> Result | None:
+def _if_room(work: Callable[[Pair], Result], pair: Pair) -> Result | None:
     """What is refused for the memory limit does not run, and the report says so."""
     try:
-        return work(trial)
+        return work(pair)
     except MemoryError:
         return None
 
 
-def _findings(trial: Trial) -> dict[str, Finding]:
+def _findings(pair: Pair) -> dict[str, Finding]:
     findings = {}
     with step("Cross-checking", len(CHECKS)) as progress:
         for done, (name, check) in enumerate(CHECKS.items(), 1):
-            finding = check(trial) if name in ESSENTIAL else _if_room(check, trial)
+            finding = check(pair) if name in ESSENTIAL else _if_room(check, pair)
             if finding is not None:
                 findings[name] = finding
             progress.advance(done)
     return findings
 
 
-def _report(trial: Trial, truth: np.ndarray | None) -> CrossCheckReport:
-    model, exact, proba = trial.model, trial.exact, trial.answers.proba
-    findings = _findings(trial)
+def _report(pair: Pair, model: AerHelstromClassifier, truth: np.ndarray | None) -> CrossCheckReport:
+    exact, proba = pair.exact, pair.proba
+    findings = _findings(pair)
     figures: dict[str, Any] = dict.fromkeys(CHECKS) | {k: f.value for k, f in findings.items()}
-    budget, joint = budget_of(trial, truth), _if_room(joint_rows, trial)
+    budget, joint = budget_of(pair, truth), _if_room(joint_rows, pair)
     return CrossCheckReport(
         n_copies=int(model.n_copies),
         n_qubits=model.n_qubits_,
         shots=model.shots,
         training=model.training_,
-        on_sampler=trial.on_sampler,
+        on_sampler=pair.on_sampler,
         n_test_rows=len(proba),
         n_joint_rows=len(joint.rows) if joint else 0,
-        helstrom_bound=exact.helstrom_bound_ if trial.n_classes == 2 else None,
+        helstrom_bound=exact.helstrom_bound_ if pair.n_classes == 2 else None,
         success_probability=exact.success_probability_,
-        projector_difference=_if_room(projector_difference, trial),
-        label_agreement=label_agreement(proba, trial.exact_proba),
-        expected_label_agreement=expected_label_agreement(trial),
-        exact_balanced_accuracy=balanced_accuracy(trial.exact_proba, truth),
+        projector_difference=_if_room(projector_difference, pair),
+        label_agreement=label_agreement(proba, pair.exact_proba),
+        expected_label_agreement=expected_label_agreement(pair),
+        exact_balanced_accuracy=balanced_accuracy(pair.exact_proba, truth),
         simulated_balanced_accuracy=balanced_accuracy(proba, truth),
-        departure=departure_of(trial, truth, budget),
+        departure=departure_of(pair, truth, budget),
         budget=budget,
         checks=tuple(findings),
         failures=tuple(name for name, finding in findings.items() if not finding.held),
         repeated=tuple(name for name, finding in findings.items() if finding.repeated),
         classes=exact.classes_,
-        exact_proba=trial.exact_proba,
+        exact_proba=pair.exact_proba,
         simulated_proba=proba,
         estimator=model,
         **figures,
@@ -210,8 +209,11 @@ def cross_check(
     if X_test is None:
         X_test, y_test = X, y
     rng = np.random.default_rng([draw_seed(last.random_state), 2])
-    with shown(last.verbose), Watched(model := clone(last).fit(X, y)) as watched:
-        trial = Trial(model, exact.fit(X, y), X, np.ravel(for_host(y)), X_test, watched, rng)
-        n_rows = len(trial.exact_proba)
+    with shown(last.verbose):
+        fitted = Internals(model := clone(last).fit(X, y))
+        # Several checks ask about the same rows. The report gets the model without that memory.
+        checked = fitted.with_runner(fitted.runner.remembering())
+        pair = Pair(checked, exact.fit(X, y), X, np.ravel(for_host(y)), X_test, rng)
+        n_rows = len(pair.exact_proba)
         truth = None if y_test is None else class_indices(exact.classes_, y_test, n_rows)
-        return _report(trial, truth)
+        return _report(pair, model, truth)

@@ -8,10 +8,12 @@ import numpy as np
 from scipy.stats import binom
 
 from ...circuits.reference import ideal_sampler_runner
+from ...estimators.internals import Internals
+from ...estimators.simulated import Samples
 from ...maths.shots import counts_p_value, repeats_p_value
 from ...maths.stopping import plan_looks
+from .pair import Finding, Pair, at_most, take_rows
 from .simulated import joint_rows
-from .trial import TOLERANCE, Finding, Round, Trial, Watched, at_most, take_rows, with_runner
 
 # --------------------------------------------------------------------------------------------------
 # Counts against their probabilities. A poor fit is a failure only if fresh shots confirm it.
@@ -33,39 +35,39 @@ def _confirmed(first: float, again: Callable[[], float]) -> Finding:
 
 
 def _rounds_p_value(
-    runs: list[list[Round]], chances: np.ndarray, n_looks: int, rng: np.random.Generator
+    runs: list[Samples], chances: np.ndarray, n_looks: int, rng: np.random.Generator
 ) -> float:
     """Stopped counts are not multinomial, but each round's are, whatever came before it."""
     p_values = []
-    for look in range(max(map(len, runs))):
-        rounds = [run[look] for run in runs if look < len(run)]
+    for look in range(max(len(run.rounds) for run in runs)):
+        rounds = [run.rounds[look] for run in runs if look < len(run.rounds)]
         rows, counts = map(np.concatenate, zip(*rounds, strict=True))
         p_values.append(repeats_p_value(counts, rows, chances, rng))
     return min(1.0, n_looks * min(p_values, default=0.0))
 
 
-def _fresh_run(trial: Trial, X: Any, **params: Any) -> list[Round]:
-    if not trial.on_sampler:
-        return trial.watched.fresh_rounds(X, trial.rng, **params)
-    stand_in = with_runner(trial.model, ideal_sampler_runner(trial.apparatus, trial.rng))
-    with Watched(stand_in) as watched:
-        return watched.fresh_rounds(X, trial.rng, **params)
+def _fresh_run(pair: Pair, X: Any, shots: int, confidence: float | None) -> Samples:
+    model = pair.model
+    if pair.on_sampler:
+        model = Internals(model).with_runner(ideal_sampler_runner(pair.apparatus, pair.rng))
+    model = copy.copy(model).set_params(confidence=confidence)
+    return model.sample(X, shots=shots, random_state=pair.rng)
 
 
-def counts_p_value_of(trial: Trial) -> Finding | None:
+def counts_p_value_of(pair: Pair) -> Finding | None:
     """The very shots behind `predict_proba`. A sampler's chances are unknown, so it is replaced."""
-    model, rng = trial.model, trial.rng
+    model, rng = pair.model, pair.rng
     if model.shots is None:
         return None
-    X, chances, shots = trial.X_test, trial.chances, model.shots
+    X, chances, shots = pair.X_test, pair.chances, model.shots
     if chances is None:
-        X, shots = take_rows(X, trial.few), min(shots, _DEFAULT_SHOTS)
-        chances = np.maximum(trial.noiseless_proba[trial.few], 0)
+        X, shots = take_rows(X, pair.few), min(shots, _DEFAULT_SHOTS)
+        chances = np.maximum(pair.noiseless_proba[pair.few], 0)
 
-    def fresh(n_runs: int, **params: Any) -> list[list[Round]]:
-        return [_fresh_run(trial, X, shots=shots, **params) for _ in range(n_runs)]
+    def fresh(n_runs: int, confidence: float | None = model.confidence) -> list[Samples]:
+        return [_fresh_run(pair, X, shots, confidence) for _ in range(n_runs)]
 
-    def fit(runs: list[list[Round]]) -> float:
+    def fit(runs: list[Samples]) -> float:
         if model.confidence is None:
             return _rounds_p_value(runs, chances, 1, rng)
         # Rows that stop early show a small bias much less than all of the shots would.
@@ -73,19 +75,19 @@ def counts_p_value_of(trial: Trial) -> Finding | None:
         unstopped = _rounds_p_value(fresh(len(runs), confidence=None), chances, 1, rng)
         return min(1.0, 2 * stopped, 2 * unstopped)
 
-    first = fresh(1) if trial.on_sampler else [trial.answers.rounds]
+    first = fresh(1) if pair.on_sampler else [pair.samples]
     return _confirmed(fit(first), lambda: fit(fresh(_REPEATS)))
 
 
-def joint_counts_p_value(trial: Trial) -> Finding | None:
+def joint_counts_p_value(pair: Pair) -> Finding | None:
     """Aer's own sampling of the whole circuit, through `sample`."""
-    if (joint := joint_rows(trial)) is None:
+    if (joint := joint_rows(pair)) is None:
         return None
-    model, rng = copy.copy(joint.model).set_params(confidence=None), trial.rng
+    model, rng = copy.copy(joint.model).set_params(confidence=None), pair.rng
     shots, n_rows = min(model.shots or _DEFAULT_SHOTS, _MOST_AER_SHOTS), len(joint.rows)
 
     def counts(rows: np.ndarray) -> np.ndarray:
-        X = take_rows(trial.X_test, joint.rows[rows])
+        X = take_rows(pair.X_test, joint.rows[rows])
         return model.sample(X, shots=shots, random_state=rng, execution="joint").counts
 
     first = counts_p_value(counts(np.arange(n_rows)), joint.chances, rng)
@@ -97,9 +99,10 @@ def joint_counts_p_value(trial: Trial) -> Finding | None:
 # `predict_proba`, `predict` and `decision_function` against what they are made from.
 
 
-def _counts(rounds: list[Round], shape: tuple[int, ...]) -> np.ndarray:
-    counts = np.zeros(shape)
-    for rows, drawn in rounds:
+def _drawn_counts(pair: Pair) -> np.ndarray:
+    """Added up from the rounds, so that a fault in the model's own sums shows."""
+    counts = np.zeros(pair.exact_proba.shape)
+    for rows, drawn in pair.samples.rounds:
         counts[rows] += drawn
     return counts
 
@@ -110,14 +113,14 @@ def without_random_votes(shares: np.ndarray, dilution: float) -> np.ndarray:
     return kept / kept.sum(axis=1, keepdims=True)
 
 
-def _expected_proba(trial: Trial) -> np.ndarray:
-    if trial.model.shots is None:
-        assert trial.chances is not None
-        shares = trial.chances
+def _expected_proba(pair: Pair) -> np.ndarray:
+    if pair.model.shots is None:
+        assert pair.chances is not None
+        shares = pair.chances
     else:
-        counts = _counts(trial.answers.rounds, trial.exact_proba.shape)
+        counts = _drawn_counts(pair)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    return without_random_votes(shares, trial.model._model.runner.dilution)
+    return without_random_votes(shares, pair.runner.dilution)
 
 
 def _gaps(
@@ -129,34 +132,34 @@ def _gaps(
     return np.append(expected.max(axis=1) - named, decisions - wanted)
 
 
-def output_difference(trial: Trial) -> Finding:
+def output_difference(pair: Pair) -> Finding:
     """The three methods follow from the shots that were drawn, or from the votes' chances."""
-    answers, exact, classes = trial.answers, trial.exact, np.unique(trial.y)
-    expected = _expected_proba(trial)
-    own = _gaps(expected, classes, answers.labels, answers.decisions)
-    of_exact = exact.predict(trial.X_test), exact.decision_function(trial.X_test)
-    # A tie goes to the first class, which comparing probabilities would not notice.
-    ties = answers.labels != classes[answers.proba.argmax(axis=1)]
-    gaps = [answers.proba - expected, own, ties, _gaps(trial.exact_proba, classes, *of_exact)]
+    classes, expected = np.unique(pair.y), _expected_proba(pair)
+    labels, decisions = pair.model.predict(pair.X_test), pair.model.decision_function(pair.X_test)
+    of_exact = pair.exact.predict(pair.X_test), pair.exact.decision_function(pair.X_test)
     # Without shots, mitigation can put a probability below 0, and only `predict_proba` cuts it off.
-    diluted = trial.model.shots is None and trial.model._model.runner.dilution
-    if diluted and not (inside := (expected > 0).all(axis=1)).all():
-        gaps[1] = _gaps(
-            expected[inside], classes, answers.labels[inside], answers.decisions[inside]
-        )
-    return at_most(np.concatenate([np.ravel(gap) for gap in gaps]), TOLERANCE)
+    diluted = pair.model.shots is None and pair.runner.dilution
+    rows = (expected > 0).all(axis=1) if diluted else slice(None)
+    gaps = [
+        pair.proba - expected,
+        _gaps(expected[rows], classes, labels[rows], decisions[rows]),
+        # A tie goes to the first class, which comparing probabilities would not notice.
+        labels != classes[pair.proba.argmax(axis=1)],
+        _gaps(pair.exact_proba, classes, *of_exact),
+    ]
+    return at_most(np.concatenate([np.ravel(gap) for gap in gaps]))
 
 
-def misspent_rows(trial: Trial) -> Finding | None:
+def misspent_rows(pair: Pair) -> Finding | None:
     """Each row got its shots, or stopped with a lead that chance gives as rarely as was asked."""
-    shots, confidence = trial.model.shots, trial.model.confidence
+    shots, confidence = pair.model.shots, pair.model.confidence
     if shots is None:
         return None
-    counts = _counts(trial.answers.rounds, trial.exact_proba.shape)
+    counts = _drawn_counts(pair)
     spent, (second, first) = counts.sum(axis=1), np.sort(counts, axis=1)[:, -2:].T
     risk = 0 if confidence is None else 1 - confidence
     # The level of one look is calibrated, and never above twice the risk of all looks together.
     settled = binom.sf(first - 1, first + second, 0.5) < 2 * risk
     # A sampler may round the shots up.
-    surplus = (spent > shots) & (not trial.on_sampler)
+    surplus = (spent > shots) & (not pair.on_sampler)
     return at_most(np.sum(surplus | ((spent < shots) & ~settled)), 0)

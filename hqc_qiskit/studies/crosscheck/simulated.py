@@ -20,6 +20,7 @@ from ...circuits.registers import Registers
 from ...circuits.runners import MatrixRunner
 from ...circuits.runners.simulated import AerRunner
 from ...circuits.steps import Program
+from ...estimators.internals import Internals
 from ...estimators.simulated import AerHelstromClassifier
 from ...maths.bases import MOST_DIMENSIONS, ProductBasis, SymmetricBasis
 from ...maths.centroids import Centroids, StateEnsemble
@@ -30,7 +31,7 @@ from ...maths.memory import memory_limit
 from ...maths.states import PureStates, without_phase
 from .exact import exact_conditioning, success_rounding
 from .oracle import DEFINITIONS
-from .trial import TOLERANCE, Finding, Trial, at_most, take_rows, uses_tomography, with_runner
+from .pair import TOLERANCE, Finding, Pair, at_most, take_rows, uses_tomography
 
 # --------------------------------------------------------------------------------------------------
 # The simulation with ideal gates against the exact classifier.
@@ -43,8 +44,8 @@ LARGEST_DENSE = 512
 _SAME_STATE = 1e-13
 
 
-def tolerance_of(trial: Trial) -> float:
-    return _ITERATED_TOLERANCE if KINDS[trial.exact.measurement_].needs_rows else TOLERANCE
+def tolerance_of(pair: Pair) -> float:
+    return _ITERATED_TOLERANCE if KINDS[pair.exact.measurement_].needs_rows else TOLERANCE
 
 
 def matrices(centroids: Centroids, basis: SymmetricBasis | ProductBasis) -> np.ndarray:
@@ -77,15 +78,15 @@ def _distance_by_rows(
     return min(1.0, float(bounds.max()))
 
 
-def distance_from_exact(trial: Trial, model: AerHelstromClassifier) -> float | None:
+def distance_from_exact(pair: Pair, model: AerHelstromClassifier) -> float | None:
     """The largest trace distance of a centroid, in the smallest form that holds both."""
-    ours, exact = model._model.centroids, trial.exact._model.centroids
-    registers = model._apparatus.registers
+    ours, exact = Internals(model).centroids, Internals(pair.exact).centroids
+    registers = pair.apparatus.registers
     if (own_rows := _pure_rows(ours)) and (exact_rows := _pure_rows(exact)):
-        return _distance_by_rows(own_rows, exact_rows, trial.n_copies)
+        return _distance_by_rows(own_rows, exact_rows, pair.n_copies)
     basis: SymmetricBasis | ProductBasis = registers.symmetric_basis
     if isinstance(ours.basis, ProductBasis):
-        if trial.states.ndim == 3 or ours.basis.size <= LARGEST_DENSE:
+        if pair.states.ndim == 3 or ours.basis.size <= LARGEST_DENSE:
             basis = ours.basis
         elif basis.size > MOST_DIMENSIONS:
             return None
@@ -94,39 +95,39 @@ def distance_from_exact(trial: Trial, model: AerHelstromClassifier) -> float | N
     return max(float(np.abs(v).sum() + abs(v.sum())) / 2 for v in map(eigvalsh, gaps))
 
 
-def centroid_distance(trial: Trial) -> Finding | None:
-    distance = distance_from_exact(trial, trial.ideal)
+def centroid_distance(pair: Pair) -> Finding | None:
+    distance = distance_from_exact(pair, pair.ideal)
     return None if distance is None else at_most(distance)
 
 
-def bound_difference(trial: Trial) -> Finding:
+def bound_difference(pair: Pair) -> Finding:
     """The chances of success, and for two classes the bounds. For more, those are costly."""
-    names = ["success_probability_"] + ["helstrom_bound_"] * (trial.n_classes == 2)
-    gaps = [getattr(trial.ideal, name) - getattr(trial.exact, name) for name in names]
-    return at_most(gaps, tolerance_of(trial) + success_rounding(trial.exact))
+    names = ["success_probability_"] + ["helstrom_bound_"] * (pair.n_classes == 2)
+    gaps = [getattr(pair.ideal, name) - getattr(pair.exact, name) for name in names]
+    return at_most(gaps, tolerance_of(pair) + success_rounding(pair.exact))
 
 
-def max_probability_difference(trial: Trial) -> Finding:
+def max_probability_difference(pair: Pair) -> Finding:
     """Every test row, to the tolerance and what rounding explains in that row."""
-    gaps = np.abs(trial.ideal.vote_probabilities(trial.X_test) - trial.exact_proba).max(axis=1)
-    allowed = np.full(len(gaps), tolerance_of(trial))
-    if len(doubtful := np.flatnonzero(gaps > allowed)) and tolerance_of(trial) == TOLERANCE:
-        allowed[doubtful] += exact_conditioning(trial, doubtful).allowance
+    gaps = np.abs(pair.ideal.vote_probabilities(pair.X_test) - pair.exact_proba).max(axis=1)
+    allowed = np.full(len(gaps), tolerance_of(pair))
+    if len(doubtful := np.flatnonzero(gaps > allowed)) and tolerance_of(pair) == TOLERANCE:
+        allowed[doubtful] += exact_conditioning(pair, doubtful).allowance
     return at_most(gaps, allowed)
 
 
-def projector_difference(trial: Trial) -> float | None:
+def projector_difference(pair: Pair) -> float | None:
     """The root-mean-square length of (E − E')Ψ over the training states, for the worst class."""
-    size = trial.apparatus.registers.qubit_basis.size
-    if size > LARGEST_DENSE or 16 * (4 * trial.n_classes + 4) * size**2 > memory_limit():
+    size = pair.apparatus.registers.qubit_basis.size
+    if size > LARGEST_DENSE or 16 * (4 * pair.n_classes + 4) * size**2 > memory_limit():
         return None
-    mean_state = trial.exact.centroids(padded=True).mean(axis=0)
-    gaps = trial.ideal.effects() - trial.exact.effects(padded=True)
+    mean_state = pair.exact.centroids(padded=True).mean(axis=0)
+    gaps = pair.ideal.effects() - pair.exact.effects(padded=True)
     return float(np.sqrt(max(0.0, *(np.vdot(gap, matmul(gap, mean_state)).real for gap in gaps))))
 
 
 # --------------------------------------------------------------------------------------------------
-# Training on a device or by tomography, which the twin with ideal gates does not go through.
+# Training on a device or by tomography, which the model with ideal gates does not go through.
 
 # Shots drawn from Aer's centroids cost nothing, and so many show a fault of about 1e-4.
 _MANY_SHOTS = 10**12
@@ -138,10 +139,10 @@ _EXPONENT = 20
 _DESIGN_TOLERANCE = 1e-7
 
 
-def _rerun(trial: Trial, registers: Registers, basis: SymmetricBasis | ProductBasis) -> np.ndarray:
+def _rerun(pair: Pair, registers: Registers, basis: SymmetricBasis | ProductBasis) -> np.ndarray:
     """The centroids of the states that `registers` hold in training."""
-    inputs, index = distinct_rows(trial.model._inputs(trial.X))
-    weights = np.column_stack([np.bincount(index, column) for column in trial.shares.T])
+    inputs, index = distinct_rows(Internals(pair.model).inputs(pair.X))
+    weights = np.column_stack([np.bincount(index, column) for column in pair.shares.T])
     parts = (
         StateEnsemble(basis, states, weights[rows[block]]).within(basis).centroids
         for rows, each in registers.split(inputs)
@@ -176,72 +177,75 @@ def _radius(registers: Registers, shots: int) -> float:
     return float(gain * (typical + tail) + bias)
 
 
-def tomography_error(trial: Trial) -> Finding | None:
+def tomography_error(pair: Pair) -> Finding | None:
     """The estimate's error as a share of what its shots explain, and so for a far finer one.
 
     A sampler's true centroids are unknown, so a noiseless one takes its place.
     """
-    model, registers = trial.model, trial.apparatus.registers
+    model, registers = pair.model, pair.apparatus.registers
     if not uses_tomography(model):
         return None
 
     def refitted(**params: Any) -> AerHelstromClassifier:
         # Only the centroids matter here, and no gates are the quickest to train.
         other = clone(model).set_params(max_gates=model.max_gates and 0).set_params(**params)
-        return other.fit(trial.X, trial.y)
+        return other.fit(pair.X, pair.y)
 
-    if trial.on_sampler:
+    if pair.on_sampler:
         shots = min(model.fit_shots or 0, _MOST_SAMPLER_SHOTS)
-        stand_in = refitted(fit_shots=shots, device=ideal_sampler(trial.rng), max_gates=0)
+        stand_in = refitted(fit_shots=shots, device=ideal_sampler(pair.rng), max_gates=0)
         models = [stand_in, refitted(fit_shots=_MANY_SHOTS, device=None)]
         registers = registers.without_device()
     else:
         models = [model, refitted(fit_shots=_MANY_SHOTS)]
-    truth = _rerun(trial, registers, registers.qubit_basis)
+    truth = _rerun(pair, registers, registers.qubit_basis)
     shares = [
         np.linalg.norm(each.centroids() - truth, axis=(1, 2)).max()
-        / _radius(each._apparatus.registers, each.fit_shots or 0)
+        / _radius(Internals(each).runner.apparatus.registers, each.fit_shots or 0)
         for each in models
     ]
     return at_most(shares, 1)
 
 
-def _small_basis(trial: Trial) -> SymmetricBasis | ProductBasis:
-    registers = trial.apparatus.registers
-    small = registers.qubit_basis.size <= LARGEST_DENSE or trial.states.ndim == 3
+def _small_basis(pair: Pair) -> SymmetricBasis | ProductBasis:
+    registers = pair.apparatus.registers
+    small = registers.qubit_basis.size <= LARGEST_DENSE or pair.states.ndim == 3
     return registers.qubit_basis if small else registers.symmetric_basis
 
 
-def _design_gap(model: AerHelstromClassifier) -> float:
+def _design_gap(pair: Pair) -> float:
     """How far the measurement's success is from that of its kind, on the model's own centroids."""
-    measurement = model._apparatus.measurement
+    model, measurement = pair.model, pair.apparatus.measurement
     assert isinstance(measurement, Measurement)
     assert isinstance(measurement.basis, SymmetricBasis | ProductBasis)
-    weighted = model.priors_[:, None, None] * matrices(model._model.centroids, measurement.basis)
+    weighted = model.priors_[:, None, None] * matrices(
+        Internals(model).centroids, measurement.basis
+    )
     # Real gates see only the real part of a state.
     weighted = weighted if np.iscomplexobj(effects := measurement.effects()) else weighted.real
     success = np.einsum("cij,cji->", effects, weighted).real
     return float(abs(success - DEFINITIONS[model.measurement_](weighted).success))
 
 
-def training_difference(trial: Trial) -> Finding | None:
+def training_difference(pair: Pair) -> Finding | None:
     """The centroids are those of the device's training circuit, and the measurement is theirs."""
-    model, registers = trial.model, trial.apparatus.registers
-    if not trial.departs:
+    model, registers = pair.model, pair.apparatus.registers
+    if not pair.departs:
         return None
-    gaps, measurement = [], trial.apparatus.measurement
+    gaps, measurement = [], pair.apparatus.measurement
     if measurement is not None and isinstance(measurement.basis, SymmetricBasis | ProductBasis):
         if model.measurement_ in DEFINITIONS:
-            gaps.append(_design_gap(model))
-        else:
-            gaps.append(np.abs(trial.noiseless_proba - trial.exact_proba).max())
-    if registers.has_noise_in("training") and not trial.on_sampler:
-        basis = _small_basis(trial)
-        noiseless = _rerun(trial, replace(registers, noiseless=True), basis)
-        gaps.append(np.abs(noiseless - matrices(trial.exact._model.centroids, basis)).max())
+            gaps.append(_design_gap(pair))
+        elif KINDS[model.measurement_].needs_rows:
+            # Such a kind is fitted to the rows' ideal states, whatever the noise.
+            gaps.append(np.abs(pair.noiseless_proba - pair.exact_proba).max())
+    if registers.has_noise_in("training") and not pair.on_sampler:
+        basis = _small_basis(pair)
+        noiseless = _rerun(pair, replace(registers, noiseless=True), basis)
+        gaps.append(np.abs(noiseless - matrices(Internals(pair.exact).centroids, basis)).max())
         if not uses_tomography(model):
-            noisy = _rerun(trial, registers, basis)
-            gaps.append(np.abs(noisy - matrices(model._model.centroids, basis)).max())
+            noisy = _rerun(pair, registers, basis)
+            gaps.append(np.abs(noisy - matrices(Internals(model).centroids, basis)).max())
     return at_most(gaps, _DESIGN_TOLERANCE) if gaps else None
 
 
@@ -255,43 +259,43 @@ _RESYNTHESIS_TOLERANCE = 1e-3
 _PUBLISHED_ROWS = 4
 
 
-def silent_difference(trial: Trial) -> Finding | None:
+def silent_difference(pair: Pair) -> Finding | None:
     """The placed circuit, with its noise switched off, makes the model's own measurement."""
-    runner, device = trial.model._model.runner, trial.apparatus.registers.device
+    runner, device = pair.runner, pair.apparatus.registers.device
     if isinstance(runner, MatrixRunner) and device is None:
         return None
-    noiseless = with_runner(trial.model, noiseless_runner(runner))
+    noiseless = Internals(pair.model).with_runner(noiseless_runner(runner))
     execution = "auto" if isinstance(runner, MatrixRunner) else "joint"
-    proba = noiseless.vote_probabilities(take_rows(trial.X_test, trial.few), execution=execution)
+    proba = noiseless.vote_probabilities(take_rows(pair.X_test, pair.few), execution=execution)
     resynthesised = device is not None and device.pass_manager is not None
-    gaps = np.abs(proba - trial.noiseless_proba[trial.few])
+    gaps = np.abs(proba - pair.noiseless_proba[pair.few])
     return at_most(gaps, _RESYNTHESIS_TOLERANCE if resynthesised else _GATE_TOLERANCE)
 
 
-def published_difference(trial: Trial) -> Finding | None:
+def published_difference(pair: Pair) -> Finding | None:
     """The circuit and table that users get against the effects, the success and the predictions."""
-    model = trial.model
+    model = pair.model
     if model.max_gates is None:
         return None
-    compiled, rows = model.compile_measurement(), trial.few[:_PUBLISHED_ROWS]
-    inputs = model._inputs(take_rows(trial.X_test, rows))
-    circuits = (trial.apparatus.circuit(row[None]) for row in inputs)
+    compiled, rows = model.compile_measurement(), pair.few[:_PUBLISHED_ROWS]
+    inputs = Internals(model).inputs(take_rows(pair.X_test, rows))
+    circuits = (pair.apparatus.circuit(row[None]) for row in inputs)
     votes = np.array([reference_votes(circuit, compiled.class_weights) for circuit in circuits])
-    gaps = [np.abs(votes - trial.noiseless_proba[rows]).max()]
-    if trial.chances is not None and model.device is None:
-        gaps.append(np.abs(trial.chances - trial.noiseless_proba).max())
+    gaps = [np.abs(votes - pair.noiseless_proba[rows]).max()]
+    if pair.chances is not None and model.device is None:
+        gaps.append(np.abs(pair.chances - pair.noiseless_proba).max())
     if 2**compiled.circuit.num_qubits <= LARGEST_DENSE:
         effects = reference_effects(compiled, model.n_qubits_)
-        gaps.append(_gap_of_effects(trial, effects))
+        gaps.append(_gap_of_effects(pair, effects))
     return at_most(gaps, _GATE_TOLERANCE)
 
 
-def _gap_of_effects(trial: Trial, effects: np.ndarray) -> float:
-    model, gaps = trial.model, effects - trial.model.effects()
-    if (exact := trial.apparatus.measurement) and not isinstance(exact.basis, ProductBasis):
+def _gap_of_effects(pair: Pair, effects: np.ndarray) -> float:
+    model, gaps = pair.model, effects - pair.model.effects()
+    if (exact := pair.apparatus.measurement) and not isinstance(exact.basis, ProductBasis):
         # An exact circuit is free to do anything with states that no n copies can be in.
-        basis = trial.apparatus.registers.symmetric_basis
-        inside = basis.embedding(trial.apparatus.registers.qubit_basis)
+        basis = pair.apparatus.registers.symmetric_basis
+        inside = basis.embedding(pair.apparatus.registers.qubit_basis)
         return float(np.abs(inside.T @ gaps @ inside).max())
     if uses_tomography(model) or model.device is not None:
         return float(np.abs(gaps).max())
@@ -299,11 +303,11 @@ def _gap_of_effects(trial: Trial, effects: np.ndarray) -> float:
     return max(float(np.abs(gaps).max()), abs(success - model.success_probability_))
 
 
-def two_qubit_gates(trial: Trial) -> Finding | None:
+def two_qubit_gates(pair: Pair) -> Finding | None:
     """The measurement keeps to `max_gates`, as it is published and as it is placed."""
-    if (budget := trial.model.max_gates) is None:
+    if (budget := pair.model.max_gates) is None:
         return None
-    return at_most(entangling_gates(trial.apparatus), budget)
+    return at_most(entangling_gates(pair.apparatus), budget)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -327,25 +331,25 @@ class JointRows(NamedTuple):
     program: Program
 
 
-def _unitary_is_small(trial: Trial) -> bool:
-    ancillas = KINDS[trial.model.measurement_].n_ancillas(trial.n_classes)
-    width = trial.model.n_qubits_ + ancillas
+def _unitary_is_small(pair: Pair) -> bool:
+    ancillas = KINDS[pair.model.measurement_].n_ancillas(pair.n_classes)
+    width = pair.model.n_qubits_ + ancillas
     return width <= _WIDEST_UNITARY and _UNITARY_COPIES * 16 * 4**width <= memory_limit()
 
 
-def joint_rows(trial: Trial) -> JointRows | None:
+def joint_rows(pair: Pair) -> JointRows | None:
     """As many rows as are quick, if any. A sampler's circuit runs on Aer, without noise."""
-    model, chances = trial.model, trial.chances
+    model, chances = pair.model, pair.chances
     if chances is None:
-        model = with_runner(model, noiseless_runner(model._model.runner))
-        chances = np.maximum(trial.noiseless_proba, 0)
-    runner = model._model.runner
+        model = Internals(model).with_runner(noiseless_runner(pair.runner))
+        chances = np.maximum(pair.noiseless_proba, 0)
+    runner = Internals(model).runner
     assert isinstance(runner, AerRunner)
-    if isinstance(runner, MatrixRunner) and not _unitary_is_small(trial):
+    if isinstance(runner, MatrixRunner) and not _unitary_is_small(pair):
         return None
     if (seconds := runner.joint.seconds_per_row) > _SECONDS_FOR_ONE_ROW:
         return None
-    rows = trial.few[: min(_MOST_ROWS, math.ceil(_SECONDS / seconds))]
+    rows = pair.few[: min(_MOST_ROWS, math.ceil(_SECONDS / seconds))]
     return JointRows(model, rows, chances[rows], runner.joint.program)
 
 
@@ -358,18 +362,18 @@ def _lost_trace(program: Program) -> float:
     return float(sum(np.abs(trace @ matrix - trace).max() for matrix, trace in channels))
 
 
-def joint_probability_difference(trial: Trial) -> Finding | None:
+def joint_probability_difference(pair: Pair) -> Finding | None:
     """Running the registers apart and joining the results changes nothing."""
-    if (joint := joint_rows(trial)) is None:
+    if (joint := joint_rows(pair)) is None:
         return None
-    X = take_rows(trial.X_test, joint.rows)
+    X = take_rows(pair.X_test, joint.rows)
     whole = joint.model.vote_probabilities(X, execution="joint")
     # The rows' own chances are used, so that a fault in a large batch shows too.
-    own = not trial.on_sampler and trial.model.execution != "joint"
+    own = not pair.on_sampler and pair.model.execution != "joint"
     apart = joint.chances if own else joint.model.vote_probabilities(X, execution="auto")
     gaps = np.abs(whole - apart).max(axis=1)
     allowed = np.full(len(gaps), TOLERANCE + 2 * _lost_trace(joint.program))
     # A measurement in factors is multiplied out for the joint circuit, with rounding of its own.
-    if isinstance(joint.model._model.runner, MatrixRunner) and (gaps > allowed).any():
-        allowed += exact_conditioning(trial, joint.rows).allowance
+    if isinstance(pair.runner, MatrixRunner) and (gaps > allowed).any():
+        allowed += exact_conditioning(pair, joint.rows).allowance
     return at_most(gaps, allowed)

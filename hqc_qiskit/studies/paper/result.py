@@ -1,4 +1,4 @@
-"""The experiment's tables, from its records."""
+"""The experiment's figures and tables, from its records."""
 
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
@@ -88,7 +88,7 @@ def _heat_map(
 
 
 # --------------------------------------------------------------------------------------------------
-# The experiment's tables, from its records.
+# The tables.
 
 # Means of the same scores in another order may differ in their last bits.
 _TIE = 1e-12

@@ -1,4 +1,4 @@
-"""Tuning and scoring one classifier on every split of one data set."""
+"""The experiment's parts: its classifiers, its measures, the file of records, and a trial."""
 
 import json
 import os
@@ -268,7 +268,7 @@ def _parse_record(line: bytes) -> Record | None:
 
 
 # --------------------------------------------------------------------------------------------------
-# Tuning and scoring one classifier on every split of one data set.
+# A trial: tuning and scoring one classifier on every split of one data set.
 
 TEST_SHARE = 0.2
 

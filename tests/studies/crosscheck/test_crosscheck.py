@@ -18,6 +18,9 @@ from sklearn.pipeline import make_pipeline
 import hqc_qiskit as hq
 from hqc_qiskit import progress
 from hqc_qiskit.circuits.runners.simulated import AerRunner
+from hqc_qiskit.estimators import validation
+from hqc_qiskit.maths.encoding import ENCODINGS
+from hqc_qiskit.maths.measurements.kinds import KINDS
 from hqc_qiskit.maths.shots import counts_p_value, repeats_p_value
 from tests.oracle import CASES, blobs
 
@@ -71,6 +74,46 @@ def test_a_failure_is_printed():
     assert [line.label for line in report.lines() if line.passed is False] == [
         "Centroid trace distance"
     ]
+
+
+def test_only_details_show_the_checks_that_held():
+    report = check()
+    assert len(report.summary()) == 6
+    for text in (repr(report), report._repr_html_()):
+        assert "Label agreement" in text
+        assert "Centroid" not in text
+    assert all(line.label in report.details() for line in report.lines())
+    assert sum(line.passed is True for line in report.lines()) == len(report.checks)
+
+
+@pytest.mark.parametrize("device", [None, hq.depolarizing_noise(0.01)])
+def test_what_has_no_oracle_skips_that_one_check(monkeypatch, device):
+    known = set(check(measurement="pretty-good", device=device).checks)
+    monkeypatch.setitem(ENCODINGS, "toy", lambda x, s: ENCODINGS["amplitude"](2 * x, 4 * s))
+    monkeypatch.setitem(KINDS, "toy", replace(KINDS["pretty-good"], name="toy"))
+    for name, skipped in [("encoding", "encoding_error"), ("measurement", "formula_error")]:
+        monkeypatch.setitem(validation.RULES, name, (lambda _: True, "anything"))
+        report = check(**{"measurement": "pretty-good", "device": device, name: "toy"})
+        assert report.passed, report
+        assert known - set(report.checks) == {skipped}
+
+
+@pytest.mark.parametrize("params", [{}, {"confidence": 0.99}, {"device": SamplerV2()}])
+def test_predictions_are_made_from_the_rounds_that_the_check_reads(params):
+    model = hq.AerHelstromClassifier(shots=64, **params).fit(X, Y)
+    samples = model.predict_samples(ROWS)
+    assert samples.proba == pytest.approx(model.predict_proba(ROWS))
+    for rows, counts in samples.rounds:
+        samples.counts[rows] -= counts
+    assert not samples.counts.any()
+    assert model.predict_samples(ROWS).counts.any()
+
+
+def test_the_test_rows_are_simulated_once(monkeypatch):
+    plain, sizes = AerRunner._by_part, []
+    monkeypatch.setattr(AerRunner, "_by_part", lambda *a: sizes.append(len(a[1])) or plain(*a))
+    check(confidence=0.99)
+    assert sizes.count(len(X)) == 1
 
 
 def test_the_p_values_of_correct_runs_are_spread():

@@ -11,23 +11,18 @@ import hqc_qiskit as hq
 from hqc_qiskit.circuits import apparatus
 from hqc_qiskit.circuits.preparation import Preparation
 from hqc_qiskit.circuits.runners import sampler, simulated
-from hqc_qiskit.circuits.runners import simulated as gates
-from hqc_qiskit.circuits.runners import simulated as joint
 from hqc_qiskit.circuits.synthesis import CompiledMeasurement
 from hqc_qiskit.circuits.training import centroids
-from hqc_qiskit.circuits.training import centroids as records
-from hqc_qiskit.circuits.training import measurement as budgeted
-from hqc_qiskit.circuits.training import measurement as exact
+from hqc_qiskit.circuits.training import measurement as training
 from hqc_qiskit.estimators import base, validation
 from hqc_qiskit.estimators import simulated as running
 from hqc_qiskit.estimators.base import EncodedClassifier, MeasuringClassifier
 from hqc_qiskit.maths import encoding, stopping, tomography
-from hqc_qiskit.maths import encoding as scaling
 from hqc_qiskit.maths.bases import GramBasis, SymmetricBasis
 from hqc_qiskit.maths.measurements import margin, ridge
 from hqc_qiskit.maths.measurements.kinds import Kind
 from hqc_qiskit.maths.measurements.measurement import Measurement
-from hqc_qiskit.studies.crosscheck import exact as witnesses
+from hqc_qiskit.studies.crosscheck import exact as exact_checks
 from tests.oracle import blobs
 
 X, Y, ROWS = blobs(60, 2)
@@ -117,7 +112,7 @@ def test_swapped_labels_in_the_shared_measurement(spoil, data, params):
 
 
 def test_a_shared_fault_shows_in_a_sample_of_a_large_problem(monkeypatch, spoil):
-    monkeypatch.setattr(witnesses, "_LARGEST_SIDE", 20)
+    monkeypatch.setattr(exact_checks, "_LARGEST_SIDE", 20)
     assert not failures(n_copies=8)
     spoil(Kind, "fit", lambda found: replace(found, measurement=relabelled(found.measurement)))
     assert "formula_error" in failures(n_copies=8)
@@ -137,10 +132,10 @@ def test_wrong_shared_probabilities(spoil):
 @pytest.mark.parametrize("wrong", ["bound", "success"])
 def test_a_wrong_simulated_bound(monkeypatch, wrong):
     def spoiled(*args):
-        fit = records.Fit(*args)
+        fit = centroids.Fit(*args)
         return fit._replace(**{wrong: getattr(fit, wrong) + 1e-6})
 
-    monkeypatch.setattr(exact, "Fit", spoiled)
+    monkeypatch.setattr(training, "Fit", spoiled)
     assert failures() == {"bound_difference"}
 
 
@@ -168,7 +163,7 @@ def test_wrong_noisy_centroids(monkeypatch):
 
 
 def test_a_wrong_measurement_for_noisy_centroids(spoil):
-    spoil(exact, "_ensemble", lambda found: replace(found, centroids=found.centroids[::-1]))
+    spoil(training, "_ensemble", lambda found: replace(found, centroids=found.centroids[::-1]))
     assert failures(device=FAINT) == {"training_difference"}
 
 
@@ -201,8 +196,8 @@ def test_a_swapped_vote_table(monkeypatch, device):
 
 
 def test_swapped_qubits_when_registers_are_joined(monkeypatch):
-    permute = gates.permute_qubits
-    monkeypatch.setattr(gates, "permute_qubits", lambda m, order: permute(m, order[::-1]))
+    permute = simulated.permute_qubits
+    monkeypatch.setattr(simulated, "permute_qubits", lambda m, order: permute(m, order[::-1]))
     assert "max_probability_difference" in failures(synthesis="short")
     assert failures(device=FAINT) == {"joint_probability_difference", "joint_counts_p_value"}
 
@@ -213,13 +208,13 @@ def test_effects_that_are_not_the_budgeted_circuit(spoil):
 
 
 def test_a_success_that_is_not_the_budgeted_circuits(spoil):
-    spoil(records.Estimate, "success", lambda success: success + 1e-4)
+    spoil(centroids.Estimate, "success", lambda success: success + 1e-4)
     assert failures(max_gates=3) == {"published_difference"}
 
 
 def test_an_exceeded_budget(monkeypatch):
-    train = budgeted.train_gates
-    monkeypatch.setattr(budgeted, "train_gates", lambda *a: train(*a[:2], a[2] + 1, *a[3:]))
+    train = training.train_gates
+    monkeypatch.setattr(training, "train_gates", lambda *a: train(*a[:2], a[2] + 1, *a[3:]))
     assert failures(max_gates=3) == {"two_qubit_gates"}
 
 
@@ -228,7 +223,7 @@ def test_an_exceeded_budget(monkeypatch):
     [("joint", 8, "counts_p_value"), ("factored", 40, "joint_counts_p_value")],
 )
 def test_biased_shots(spoil, execution, moved, failure):
-    spoil(joint, "count_votes", lambda counts: counts + np.array([-moved, moved]))
+    spoil(simulated, "count_votes", lambda counts: counts + np.array([-moved, moved]))
     assert failure in failures(execution=execution, n_copies=1)
 
 
@@ -297,7 +292,7 @@ def test_a_parameter_that_is_ignored(spoil, asked, fitted):
 def test_the_least_principal_directions(spoil, standardize):
     params = {"n_components": 3, "standardize": standardize, "rescale": [1, 2, 0.5, 1, 1]}
     assert not failures(blobs(60, 5)[:2], **params)
-    spoil(scaling._Moments, "axes", lambda axes: (axes[0][::-1], axes[1][:, ::-1]))
+    spoil(encoding._Moments, "axes", lambda axes: (axes[0][::-1], axes[1][:, ::-1]))
     assert "encoding_error" in failures(blobs(60, 5)[:2], **params)
 
 

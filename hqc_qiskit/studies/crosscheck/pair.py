@@ -1,103 +1,22 @@
-"""The fitted models that the checks look at, and what several checks need of them."""
+"""The two fitted classifiers that the checks look at, and what several checks need of them."""
 
-import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
 
 from ...circuits.apparatus import Apparatus
-from ...circuits.runners import Draw, Runner
+from ...circuits.runners import Runner
 from ...estimators.exact import HelstromClassifier
-from ...estimators.simulated import AerHelstromClassifier
+from ...estimators.internals import Internals
+from ...estimators.simulated import AerHelstromClassifier, Samples
 from ...maths.measurements.kinds import KINDS
 from ...maths.states import copies_of
 from ..twins import class_indices
-
-# --------------------------------------------------------------------------------------------------
-# Writing down the shots that a model gets, and letting it run on something else.
-
-
-class Round(NamedTuple):
-    """One round of shots: the positions of its rows, and their counts."""
-
-    rows: np.ndarray
-    counts: np.ndarray
-
-
-class Answers(NamedTuple):
-    """What the three methods gave on the same rows, and the shots behind `proba`."""
-
-    proba: np.ndarray
-    rounds: list[Round]
-    labels: np.ndarray
-    decisions: np.ndarray
-
-
-def with_runner(model: AerHelstromClassifier, runner: Runner) -> AerHelstromClassifier:
-    """A copy of a fitted model that measures with `runner`."""
-    other = copy.copy(model)
-    other._model = replace(model._model, runner=runner, paid={})
-    return other
-
-
-class Watched:
-    """While entered, notes every round of a model's shots, and works out equal requests once."""
-
-    def __init__(self, model: AerHelstromClassifier) -> None:
-        self._model, runner = model, model._model.runner
-        self._plain_values, self._plain_shots_on = runner.decision_values, runner.shots_on
-        self._known: dict[tuple[Any, ...], np.ndarray] = {}
-        self._rounds: list[Round] = []
-        self._fresh: np.random.Generator | None = None
-
-    def __enter__(self) -> Self:
-        vars(self._model._model.runner).update(
-            decision_values=self._decision_values, shots_on=self._shots_on
-        )
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for name in ("decision_values", "shots_on"):
-            delattr(self._model._model.runner, name)
-
-    def _decision_values(self, inputs: np.ndarray, execution: str) -> np.ndarray:
-        if (key := (inputs.shape, inputs.tobytes(), execution)) not in self._known:
-            self._known[key] = self._plain_values(inputs, execution)
-        return self._known[key].copy()
-
-    def _shots_on(
-        self, inputs: np.ndarray, cap: int, execution: str, rng: np.random.Generator
-    ) -> Draw:
-        draw = self._plain_shots_on(inputs, cap, execution, self._fresh or rng)
-
-        def noted(rows: np.ndarray, shots: int, spent: int) -> np.ndarray:
-            counts = draw(rows, shots, spent)
-            self._rounds.append(Round(rows.copy(), counts.copy()))
-            return counts
-
-        return noted
-
-    def answers(self, X: Any) -> Answers:
-        self._rounds = []
-        proba = self._model.predict_proba(X)
-        rounds, self._rounds = self._rounds, []
-        return Answers(proba, rounds, self._model.predict(X), self._model.decision_function(X))
-
-    def fresh_rounds(self, X: Any, rng: np.random.Generator, **params: Any) -> list[Round]:
-        """The shots behind `predict_proba`, drawn anew, with other `shots` or `confidence`."""
-        self._rounds, self._fresh = [], rng
-        copy.copy(self._model).set_params(**params).predict_proba(X)
-        rounds, self._rounds, self._fresh = self._rounds, [], None
-        return rounds
-
-
-# --------------------------------------------------------------------------------------------------
-# The fitted models that the checks look at, and what several checks need of them.
 
 TOLERANCE = 1e-9
 # A fault in gates or formulas shows in nearly every row, so slow checks take no more than these.
@@ -132,7 +51,7 @@ def uses_tomography(model: AerHelstromClassifier) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Pair:
     """`model` is the estimator as configured, and `exact` its twin. Both were fitted on X and y."""
 
     model: AerHelstromClassifier
@@ -140,12 +59,15 @@ class Trial:
     X: Any
     y: Any
     X_test: Any
-    watched: Watched
     rng: np.random.Generator
 
     @property
+    def runner(self) -> Runner:
+        return Internals(self.model).runner
+
+    @property
     def apparatus(self) -> Apparatus:
-        return self.model._apparatus
+        return self.runner.apparatus
 
     @property
     def n_classes(self) -> int:
@@ -157,8 +79,7 @@ class Trial:
 
     @property
     def on_sampler(self) -> bool:
-        device = self.apparatus.registers.device
-        return device is not None and device.is_sampler
+        return self.runner.sends_jobs
 
     @property
     def departs(self) -> bool:
@@ -166,8 +87,13 @@ class Trial:
         return self.model.device is not None or self.model.fit_shots is not None
 
     @cached_property
-    def answers(self) -> Answers:
-        return self.watched.answers(self.X_test)
+    def proba(self) -> np.ndarray:
+        return self.model.predict_proba(self.X_test)
+
+    @cached_property
+    def samples(self) -> Samples:
+        """The shots behind `proba`."""
+        return self.model.predict_samples(self.X_test)
 
     @cached_property
     def ideal(self) -> AerHelstromClassifier:
