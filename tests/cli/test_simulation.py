@@ -46,7 +46,7 @@ def labels_of(capsys, arguments):
 
 @pytest.mark.parametrize(
     ("options", "n_rows"),
-    [("", 6), ("--splits 2", 7), ("--max-gates 1", 8), ("--noise 0.01", 9), ("--checks", 24)],
+    [("", 6), ("--splits 2", 7), ("--max-gates 1", 8), ("--noise 0.01", 9), ("--checks", 22)],
 )
 def test_single_checks_are_shown_only_on_request(capsys, options, n_rows):
     labels = labels_of(capsys, options)
