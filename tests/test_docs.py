@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from hqc_qiskit.cli.main import build_parser
+from hqc_qiskit.cli.options import build_parser
 
 ROOT = Path(__file__).parent.parent
 TEXTS = {
@@ -31,7 +31,7 @@ def test_commands_parse():
     commands = re.findall(r"^(?:\$ )?hqc-qiskit (.*)$", text, flags=re.MULTILINE)
     assert len(commands) > 5
     for command in commands:
-        assert build_parser().parse_args(shlex.split(command, comments=True)).run
+        assert build_parser().parse_args(shlex.split(command, comments=True)).command
 
 
 def test_links_lead_somewhere():

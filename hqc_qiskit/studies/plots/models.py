@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # --------------------------------------------------------------------------------------------------
-# Centroids, and of what copies do to them.
+# Centroids, and what copies do to them.
 
 
 @dataclass(eq=False)

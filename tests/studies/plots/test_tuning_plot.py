@@ -39,12 +39,11 @@ def test_finalists_have_rows_of_their_own():
 
 def test_feature_maps_that_differ_only_in_brackets_have_rows_of_their_own():
     a, b, c = ParameterVector("x", 3)
-    maps = [QuantumCircuit(1) for _ in range(4)]
-    for circuit, angle in zip(
-        maps, [(a**b) ** c, a ** (b**c), a / (b * c), a / b * c], strict=True
-    ):
+    maps = [QuantumCircuit(1) for _ in range(2)]
+    # Qiskit displays both as x[0]/-x[1]*x[2]*2.
+    for circuit, angle in zip(maps, [a / -b * c * 2, a / (-b * c) * 2], strict=True):
         circuit.ry(angle, 0)
     X, y, _ = blobs(30, 3)
     search = HelstromClassifierCV({"encoding": maps}).fit(1 + abs(X) / 9, y)
     display = TuningDisplay.from_estimator(search, ax=Figure().subplots())
-    assert display.settings == [f"encoding=map {number}" for number in (1, 2, 3, 4)]
+    assert display.settings == ["encoding=map 1", "encoding=map 2"]
