@@ -22,9 +22,11 @@ DEVICES = {
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.hqc")), ids=lambda path: path.stem)
-def test_files_of_format_2_still_open(path, recwarn):
+def test_files_of_format_2_still_open(path, recwarn, tmp_path):
     expected = json.loads((FIXTURES / "expected.json").read_text())[path.stem]
-    model = hq.load_model(path, device=DEVICES.get(path.stem, lambda: None)())
-    rows = ROWS.get(path.stem, ROWS["plain"])
-    assert_allclose(model.decision_function(rows), expected, atol=1e-9)
+    device, rows = DEVICES.get(path.stem, lambda: None)(), ROWS.get(path.stem, ROWS["plain"])
+    old = hq.load_model(path, device=device)
+    hq.save_model(old, tmp_path / "again")
+    for model in (old, hq.load_model(tmp_path / "again", device=device)):
+        assert_allclose(model.decision_function(rows), expected, atol=1e-9)
     assert not [warning for warning in recwarn if "fitted" in str(warning.message)]

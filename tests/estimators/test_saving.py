@@ -1,3 +1,4 @@
+import inspect
 import json
 import pickle
 import re
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import qpy
+from qiskit.circuit.library import zz_feature_map
 from qiskit_aer.noise import NoiseModel
 from qiskit_aer.primitives import SamplerV2
 from sklearn.exceptions import NotFittedError
@@ -16,7 +18,8 @@ from sklearn.model_selection import KFold
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits.synthesis import methods
-from hqc_qiskit.estimators.files import exact
+from hqc_qiskit.estimators.files import table
+from hqc_qiskit.estimators.files.saving import FORMAT_VERSION
 from tests.oracle import blobs
 
 FIXTURES = Path(__file__).parent / "format_1"
@@ -34,8 +37,8 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_round_trip(name, tmp_path, monkeypatch):
-    table, rows = (pd.DataFrame(x, columns=["a", "é"]) for x in (X, ROWS))
-    model = MODELS[name].fit(table, pd.Series(["no", "=1+1"])[Y])
+    frame, rows = (pd.DataFrame(x, columns=["a", "é"]) for x in (X, ROWS))
+    model = MODELS[name].fit(frame, pd.Series(["no", "=1+1"])[Y])
     hq.save_model(model, tmp_path / "model")
     monkeypatch.setattr(pickle, "load", None)
     monkeypatch.setattr(methods, "synthesize_short", None)
@@ -96,9 +99,9 @@ def test_a_flipped_byte_never_gives_another_model(tmp_path):
 
 
 def test_a_newer_file_says_so(tmp_path):
-    header = json.dumps({"format": "hqc_qiskit model", "version": 3}).encode()
+    header = json.dumps({"format": "hqc_qiskit model", "version": FORMAT_VERSION + 1}).encode()
     np.savez(tmp_path / "new.npz", header=np.frombuffer(header, np.uint8))
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+    with pytest.raises(ValueError, match=rf"version {FORMAT_VERSION + 1}.*Upgrade"):
         hq.load_model(tmp_path / "new.npz")
 
 
@@ -154,9 +157,27 @@ def test_generic_synthesis_of_format_1_compiles_as_such():
 
 
 def test_a_fault_in_the_code_is_not_called_damage(monkeypatch):
-    monkeypatch.setattr(exact, "GramBasis", lambda: None)
+    monkeypatch.setattr(table, "GramBasis", lambda: None)
     with pytest.raises(TypeError):
         hq.load_model(FIXTURES / "gram.hqc")
+
+
+def test_each_row_of_the_table_lists_its_constructors_arguments_in_order():
+    rows = list(table.table())
+    assert len({row.kind for row in rows}) == len(rows)
+    for row in rows:
+        if row.build is None and row.kind != "discrimination":  # It stores what it finds late.
+            assert list(row.attributes.values()) == list(inspect.signature(row.cls).parameters)
+
+
+def test_circuits_among_a_searchs_candidates_are_saved(tmp_path):
+    maps = [zz_feature_map(2, reps=reps) for reps in (1, 2)]
+    model = hq.HelstromClassifierCV({"encoding": maps}).fit(X, Y)
+    hq.save_model(model, tmp_path / "model")
+    loaded = hq.load_model(tmp_path / "model")
+    assert [each.num_parameters for each in loaded.param_grid["encoding"]] == [2, 2]
+    assert loaded.best_params_["encoding"].num_parameters == 2
+    assert_array_equal(loaded.predict_proba(ROWS), model.predict_proba(ROWS))
 
 
 def test_files_hold_no_names_of_internal_types(tmp_path):

@@ -153,7 +153,10 @@ def working_gates(
 
 
 class Patch(NamedTuple):
-    """A target on some `qubits`, renumbered from 0, of a device that has `size` qubits."""
+    """The physical `qubits` that run one circuit, out of a device's `size` qubits.
+
+    `target` has their gates, with the qubits renumbered from 0.
+    """
 
     target: Target
     qubits: list[int]
@@ -174,8 +177,15 @@ class Patch(NamedTuple):
         return Placed(placed, [self.qubits[q] for q in local.final])
 
 
-def cut_patch(hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
-    """The patch on `qubits`, without broken directions and gates that would escape the noise."""
+def cut_patch(
+    hardware: Hardware, target: Target, qubits: list[int], *, plain: bool = False
+) -> Patch:
+    """The patch on `qubits`, without broken directions and gates that would escape the noise.
+
+    A `plain` one keeps them all, and is transpiled by level 1 alone.
+    """
+    if plain:
+        return Patch(restrict(target, qubits), qubits, target.num_qubits, transpile_plainly)
     single, pairs = working_gates(hardware, target)
     if faulty := [qubit for qubit in qubits if qubit not in single]:
         raise ValueError(f"The qubits {faulty} are faulty: the device has no gates for them.")

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, pairwise
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -14,7 +13,7 @@ from qiskit.transpiler import Target, TranspilerError
 from qiskit.utils import apply_prefix
 
 from ..steps import Placed, Program, Step, Wait, measurement_start
-from .device import Device, hardware_of, probe_coupling, repetition_delay, run_options
+from .device import STAGES, Device, hardware_of, probe_coupling, repetition_delay, run_options
 from .hardware import (
     N_RATES,
     Hardware,
@@ -52,7 +51,8 @@ def schedule(
     """The steps with the waits among them, and the time that they take.
 
     `ends` has every qubit, and the time that it still needs after the steps, as for its readout.
-    A delay in the circuit becomes a wait too.
+    A delay in the circuit becomes a wait too. Qiskit's `ALAPScheduleAnalysis` gives start times
+    only, so finding the waits would take this same loop, after building a DAG for it.
     """
     needed = defaultdict(float, ends)
     backwards: list[Step | Wait] = []
@@ -82,30 +82,30 @@ def schedule(
 class Placer:
     """Transpiles all circuits of one model, so that its registers keep their qubits.
 
-    `qubits` are those of a saved model, and take the place of the search for a layout.
+    `qubits` are those of a saved model, and take the place of the search for a layout. `plain`
+    circuits take every gate that the target lists, and no pulses are saved in them.
     """
 
     def __init__(
-        self, device: Device | None, n_register_qubits: int, qubits: Sequence[int] | None = None
+        self,
+        device: Device | None,
+        n_register_qubits: int,
+        qubits: Sequence[int] | None = None,
+        *,
+        plain: bool = False,
     ) -> None:
-        self.device = device
+        self.device, self.plain = device, plain
         self._n_register_qubits = n_register_qubits
         self._saved = [] if qubits is None else [int(qubit) for qubit in qubits]
         self._manager = device.pass_manager if device else None
-        self._options = self._find_options(device) if device else {}
+        self._options = run_options(device and device.source)
         self._patches: dict[int, Patch | None] = {}
         self._couplings: dict[int, list[tuple[int, int]] | None] = {}
 
-    def _find_options(self, device: Device) -> dict[str, Any]:
-        return run_options(device.source)
-
-    def _find_hardware(self, device: Device) -> Hardware | None:
-        source = hardware_of(device)
-        return None if source is None else Hardware(source)
-
     @cached_property
     def _hardware(self) -> Hardware | None:
-        return self._find_hardware(self.device) if self.device else None
+        source = self.device and hardware_of(self.device)
+        return None if source is None else Hardware(source)
 
     @property
     def _own_target(self) -> Target | None:
@@ -123,13 +123,6 @@ class Placer:
         registers = self._patch(self._n_register_qubits)
         return registers.qubits if registers else []
 
-    def _choose(self, hardware: Hardware, target: Target, width: int) -> list[int]:
-        first = self._settled(width)
-        return first if len(first) == width else choose_qubits(hardware, target, width, first)
-
-    def _cut(self, hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
-        return cut_patch(hardware, target, qubits)
-
     def _find_patch(self, width: int) -> Patch | None:
         if self.device is None:
             return None
@@ -141,7 +134,8 @@ class Placer:
         if named and len(named) < width:
             raise ValueError(f"The circuit needs {width} qubits, and Device names {len(named)}.")
         needed = max(named) + 1 if named else width
-        highest = max(self._settled(width), default=0)
+        qubits = named[:width] if named else self._settled(width)
+        highest = max(qubits, default=0)
         if not named and highest >= hardware.target(needed).num_qubits:
             needed = max(width, highest + 1)
         target = hardware.target(needed)
@@ -155,8 +149,9 @@ class Placer:
                 f"The circuit needs {needed} qubits, and the device has {target.num_qubits}. "
                 "Use fewer copies or features, or a larger device."
             )
-        qubits = named[:width] if named else self._choose(hardware, target, width)
-        patch = self._cut(hardware, target, qubits)
+        if len(qubits) < width:
+            qubits = choose_qubits(hardware, target, width, qubits)
+        patch = cut_patch(hardware, target, qubits, plain=self.plain)
         coupling = patch.target.build_coupling_map()
         if width > 1 and coupling is not None and not coupling.is_connected():
             raise ValueError(f"The qubits {qubits} are not connected on this device.")
@@ -221,8 +216,9 @@ class Placer:
                 return Placed(circuit, list(range(width)))
         except TranspilerError as error:
             raise ValueError(f"The circuit does not fit the device: {error.message}") from error
-        if self.device and self.device.is_sampler and self._hardware and self._hardware.model:
-            # No program is made for a sampler, so its gates are checked here.
+        all_noisy = self.device and set(self.device.noisy_stages) == set(STAGES)
+        if all_noisy and self._hardware and self._hardware.model:
+            # The circuit may be sent as it is, with no program made of it that would check this.
             for name in {item.name for item in placed.circuit.data if len(item.qubits) == 2}:
                 if name != "barrier":
                     require_noisy_name(self._hardware.model, name)

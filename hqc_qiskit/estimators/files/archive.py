@@ -4,15 +4,13 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
 from ...atomic import atomic_path
-from ..validation import is_circuit
-
-Entry = dict[str, Any]
 
 FORMAT = "hqc_qiskit model"
 _SEQUENCES = {"list": list, "tuple": tuple}
@@ -31,6 +29,25 @@ class Fields(dict[Any, Any]):
         raise DamagedError(f"it lacks {key!r}")
 
 
+@dataclass(frozen=True)
+class Record:
+    """An object as a file holds it: the name of its kind, and its fields."""
+
+    kind: str
+    fields: Fields
+
+
+def map_items(change: Callable[[Any], Any], value: Any) -> Any:
+    """A container with `change` applied to each of its items. Anything else stays as it is."""
+    if isinstance(value, Mapping):
+        return Fields({key: change(item) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return (tuple if isinstance(value, tuple) else list)(map(change, value))
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return np.frompyfunc(change, 1, 1)(value)
+    return value
+
+
 def pack(value: Any, arrays: dict[int, np.ndarray]) -> Any:
     """`value` as JSON data. Its numeric and text arrays go into `arrays`, each only once."""
     if isinstance(value, np.generic):
@@ -41,11 +58,8 @@ def pack(value: Any, arrays: dict[int, np.ndarray]) -> Any:
         return {"dict": [[pack(k, arrays), pack(v, arrays)] for k, v in value.items()]}
     if isinstance(value, list | tuple | range):
         return {"tuple" if isinstance(value, tuple) else "list": [pack(v, arrays) for v in value]}
-    if is_circuit(value):
-        from ...circuits.preparation.users import FeatureMap
-        from .simulated import export_feature_map
-
-        return {"feature map": pack(export_feature_map(FeatureMap.of(value)), arrays)}
+    if isinstance(value, Record):
+        return {"record": [value.kind, pack(value.fields, arrays)]}
     if hasattr(value, "to_dict") and np.ndim(value) == 1:
         # A pandas Series: priors go by its index.
         return {"series": pack([value.index, value.to_numpy()], arrays)}
@@ -69,10 +83,8 @@ def unpack(data: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             return arrays[name]
         case [("objects", content)]:
             return np.array(unpack(content, arrays), dtype=object)
-        case [("feature map", entry)]:
-            from .simulated import import_feature_map
-
-            return import_feature_map(unpack(entry, arrays)).circuit()
+        case [("record", [kind, fields])]:
+            return Record(kind, unpack(fields, arrays))
         case [("series", content)]:
             import pandas as pd
 

@@ -2,52 +2,44 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
-from ..base import Snapshotting
+from ..exact import HelstromClassifier, QuantumNearestMeanClassifier
 from ..tuning.classifier import HelstromClassifierCV
-from . import format_1
-from .archive import DamagedError, Entry, Fields, pack, read_archive, unpack, write_archive
+from ..validation import host_copy
+from . import format_1, format_2
+from .archive import DamagedError, Fields, pack, read_archive, unpack, write_archive
+from .table import export_value, import_value
 
-# --------------------------------------------------------------------------------------------------
-# Format 2: what the entries of all estimators have in common.
+FORMAT_VERSION = 3
+# Each brings an entry of that version to the next, given the device that it is loaded on.
+_MIGRATIONS = {1: format_1.migrate, 2: format_2.migrate}
 
-# Each estimator's name in files, and the module with its layout. Only what a file needs is
-# imported, so that an exact model opens without Qiskit.
-_MODULES = Fields(
-    AerHelstromClassifier=".simulated",
-    HelstromClassifier=".exact",
-    HelstromClassifierCV=".saving",
-    QuantumNearestMeanClassifier=".exact",
+
+def _public(*fields: str) -> dict[str, str]:
+    return {field: f"{field}_" for field in fields}
+
+
+_PRESENT = {"present": "_present"}
+_SOLVED = _PRESENT | _public("solver", "rank") | {"discarded_weight": "_discarded"}
+_MEASURED = _PRESENT | _public("measurement", "success_probability")
+# Each estimator's name in files, and the fields that hold its fitted attributes beside the model.
+_ATTRIBUTES = Fields(
+    AerHelstromClassifier=_MEASURED | _public("priors", "n_qubits", "training", "execution"),
+    HelstromClassifier=_SOLVED | _MEASURED,
+    HelstromClassifierCV=_public(
+        "cv_results", "best_index", "best_params", "best_score", "cv_method", "n_search_rows"
+    ),
+    QuantumNearestMeanClassifier=_SOLVED,
 )
-
-
-class Layout(NamedTuple):
-    """How one estimator is stored.
-
-    `attributes` maps fields to the fitted attributes that are plain values. `export` gives the
-    entry of the rest, and `restore` takes the estimator, that entry and a device. `device_name`
-    finds in that entry what the model was fitted on.
-    """
-
-    estimator: type[Snapshotting]
-    attributes: Mapping[str, str]
-    export: Callable[[Any], dict[str, Any]]
-    restore: Callable[[Any, Fields, Any], None]
-    device_name: Callable[[dict[str, Any]], str | None] = lambda entry: None
-
-
-def _layout(name: str) -> Layout:
-    return import_module(_MODULES[name], __package__).LAYOUTS[name]
 
 
 def _is_plain(name: str, value: Any) -> bool:
     try:
-        pack(value, {})
+        pack(export_value(value), {})
     except TypeError:
         warnings.warn(
             f"{name}={value!r} is code or state, and is not saved. Predictions do not depend "
@@ -58,48 +50,76 @@ def _is_plain(name: str, value: Any) -> bool:
     return True
 
 
-def export_estimator(estimator: Any) -> dict[str, Any]:
+def _export_model(estimator: Any) -> tuple[Any, str | None]:
+    """What the estimator has learned, and the name of the device that it was fitted on."""
+    if isinstance(estimator, HelstromClassifierCV):
+        best = _export_estimator(estimator.best_estimator_)
+        return best, best["device"]
+    if isinstance(estimator, HelstromClassifier | QuantumNearestMeanClassifier):
+        return host_copy(export_value(estimator._model)), None
+    from .simulated import export_model
+
+    parts = export_model(estimator._model)
+    return export_value(parts), parts["device"] and parts["device"]["name"]
+
+
+def _export_estimator(estimator: Any) -> dict[str, Any]:
     name = type(estimator).__name__
-    if name not in _MODULES:
-        raise ValueError(f"save_model takes one of {', '.join(_MODULES)}, not a {name}.")
-    layout, fitted_with = _layout(name), estimator._fitted_parameters()
+    if name not in _ATTRIBUTES:
+        raise ValueError(f"save_model takes one of {', '.join(_ATTRIBUTES)}, not a {name}.")
+    fitted_with = estimator._fitted_parameters()
     fitted_with.pop("device", None)
     parameters = {key: value for key, value in fitted_with.items() if _is_plain(key, value)}
-    model = layout.export(estimator)
+    model, device_name = _export_model(estimator)
+    attributes = {field: getattr(estimator, at) for field, at in _ATTRIBUTES[name].items()}
     return {
         "estimator": name,
-        "parameters": parameters,
+        "parameters": export_value(parameters),
         "unsaved": sorted(estimator.get_params(deep=False).keys() - {*parameters, "device"}),
-        "device": layout.device_name(model),
+        "device": device_name,
         "n_features": estimator.n_features_in_,
         "feature_names": getattr(estimator, "feature_names_in_", None),
         "classes": estimator.classes_,
-        "attributes": {field: getattr(estimator, at) for field, at in layout.attributes.items()},
+        "attributes": export_value(attributes),
         "model": model,
     }
 
 
-def import_estimator(entry: Fields, device: Any) -> Any:
-    layout = _layout(entry["estimator"])
-    estimator: Any = layout.estimator(**entry["parameters"])
+def _with_attributes(cls: type, entry: Fields, device: Any) -> Any:
+    """An estimator of that class with all that `entry` holds, but for its model."""
+    estimator = cls(**import_value(entry["parameters"]))
     if entry["device"]:
         estimator.set_params(device=device)
     estimator.n_features_in_, estimator.classes_ = entry["n_features"], entry["classes"]
     if entry["feature_names"] is not None:
         estimator.feature_names_in_ = entry["feature_names"]
-    for field, attribute in layout.attributes.items():
-        setattr(estimator, attribute, entry["attributes"][field])
-    layout.restore(estimator, entry["model"], device)
-    estimator._take_snapshot(unknown=entry["unsaved"])
+    for field, attribute in _ATTRIBUTES[entry["estimator"]].items():
+        setattr(estimator, attribute, import_value(entry["attributes"][field]))
     return estimator
 
 
-# --------------------------------------------------------------------------------------------------
-# Saving fitted estimators to one file, and loading them without pickle.
+def _import_estimator(entry: Fields, device: Any) -> Any:
+    name, model = entry["estimator"], entry["model"]
+    if name == "HelstromClassifierCV":
+        estimator = _with_attributes(HelstromClassifierCV, entry, device)
+        estimator.best_estimator_ = _import_estimator(model, device)
+    elif name == "AerHelstromClassifier":
+        from ..simulated import AerHelstromClassifier
+        from .simulated import import_model
 
-FORMAT_VERSION = 2
-# Each brings an entry of that version to the next. A change to the format adds a row here.
-_MIGRATIONS = {1: format_1.migrate}
+        estimator = _with_attributes(AerHelstromClassifier, entry, device)
+        estimator._model = import_model(import_value(model), device)
+    else:
+        measures = name == "HelstromClassifier"
+        cls = HelstromClassifier if measures else QuantumNearestMeanClassifier
+        estimator = _with_attributes(cls, entry, device)
+        estimator._model = import_value(model)
+        # These may have lain on a GPU, so the file holds only the values that they came from.
+        estimator.discarded_weight_ = np.array(estimator._discarded)
+        if measures:
+            estimator.priors_ = estimator._for_all_classes(estimator._model.priors.copy())
+    estimator._take_snapshot(unknown=entry["unsaved"])
+    return estimator
 
 
 def save_model(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
@@ -117,7 +137,7 @@ def save_model(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     ...     load_model(path).predict([[2]]).tolist()
     ['yes']
     """
-    write_archive(path, FORMAT_VERSION, export_estimator(model))
+    write_archive(path, FORMAT_VERSION, _export_estimator(model))
 
 
 def _load(path: str | os.PathLike[str], device: Any) -> Any:
@@ -131,7 +151,7 @@ def _load(path: str | os.PathLike[str], device: Any) -> Any:
         )
     entry = unpack(header["model"], arrays)
     for older in range(version, FORMAT_VERSION):
-        entry = _MIGRATIONS[older](entry)
+        entry = _MIGRATIONS[older](entry, device)
     if entry["device"] and device is None:
         raise ValueError(
             f"{path} was fitted on {entry['device']}, and devices are not saved. Pass it again: "
@@ -139,7 +159,7 @@ def _load(path: str | os.PathLike[str], device: Any) -> Any:
         )
     if device is not None and not entry["device"]:
         raise ValueError(f"{path} was fitted without a device. To use one, set it and fit again.")
-    return import_estimator(entry, device)
+    return _import_estimator(entry, device)
 
 
 def load_model(path: str | os.PathLike[str], *, device: Any = None) -> Any:
@@ -155,35 +175,3 @@ def load_model(path: str | os.PathLike[str], *, device: Any = None) -> Any:
             f"{path} is not a whole model file: it is cut off, damaged, or not from save_model "
             f"({error})."
         ) from error
-
-
-# --------------------------------------------------------------------------------------------------
-# Format 2: the search, with its winner inside it.
-
-_ATTRIBUTES = {
-    "cv_results": "cv_results_",
-    "best_index": "best_index_",
-    "best_params": "best_params_",
-    "best_score": "best_score_",
-    "cv_method": "cv_method_",
-    "n_search_rows": "n_search_rows_",
-}
-
-
-def _export(search: HelstromClassifierCV) -> Entry:
-    return {"best_estimator": export_estimator(search.best_estimator_)}
-
-
-def _import(search: HelstromClassifierCV, entry: Fields, device: object) -> None:
-    search.best_estimator_ = import_estimator(entry["best_estimator"], device)
-
-
-def _device_name(entry: Entry) -> str | None:
-    return entry["best_estimator"]["device"]
-
-
-LAYOUTS = {
-    "HelstromClassifierCV": Layout(
-        HelstromClassifierCV, _ATTRIBUTES, _export, _import, _device_name
-    )
-}

@@ -2,7 +2,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hqc_qiskit import Device
-from hqc_qiskit.circuits.devices.format_1 import format_1_placer
+from hqc_qiskit.circuits.devices.placement import Placer
+from hqc_qiskit.estimators.files import format_1
 from tests.circuits.devices.parts import STAGES, fake, outcomes, two_registers
 
 
@@ -11,12 +12,11 @@ from tests.circuits.devices.parts import STAGES, fake, outcomes, two_registers
     [("hanoi", 2, [19, 20]), ("hanoi", 4, [3, 2, 1, 4]), ("guadalupe", 3, [13, 12, 15, 14, 11])],
 )
 def test_the_released_layout_is_found_again(name, n_register_qubits, released):
-    placer = format_1_placer(Device(fake(name)), n_register_qubits, len(released))
-    assert placer.physical_qubits(len(released)) == released
+    assert format_1._qubits_on(fake(name), n_register_qubits, len(released)) == released
 
 
 def test_the_released_gates_and_noise_are_found_again():
-    placer = format_1_placer(Device(fake("hanoi")), 4, 4)
+    placer = Placer(Device(fake("hanoi"), idle_decay=False), 4, [3, 2, 1, 4], plain=True)
     placed = placer.place(two_registers())
     assert placed.circuit.count_ops()["sx"] == 48
     assert_allclose(
