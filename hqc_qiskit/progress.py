@@ -3,7 +3,7 @@
 A step costs next to nothing unless it runs inside `shown`.
 """
 
-import shutil
+import os
 import sys
 import threading
 import time
@@ -11,13 +11,16 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TextIO, TypeVar
+
+if TYPE_CHECKING:
+    from rich.live import Live
 
 Item = TypeVar("Item")
 
 # Steps that end sooner than this are never mentioned.
 QUIET_SECONDS = 3.0
-# A log file gets a line this often, where a terminal's one line is redrawn on every tick.
+# A log file gets a line this often, where a terminal's line is redrawn on every tick.
 _SECONDS_BETWEEN_LINES = 10.0
 _TICK_SECONDS = 0.5
 
@@ -55,14 +58,36 @@ class Progress:
         return f"{text}, about {_duration(self.started + self.forecast - now)} left"
 
 
+def _start_live(stream: TextIO) -> "Live":
+    from rich.console import Console
+    from rich.live import Live
+
+    console = Console(file=stream, force_jupyter=False)
+    # What others print is theirs: it keeps its stream, and is never read as markup.
+    live = Live(
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    live.start()
+    console.show_cursor()  # A process that is killed could not bring it back.
+    return live
+
+
 class _Display(threading.Thread):
-    """Writes the running steps to standard error."""
+    """Writes the running steps to standard error: by rich on a terminal, and else as plain lines.
+
+    Rich writes to a file only once the work is over, and ends the program if a pipe is closed.
+    """
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.steps: list[Progress] = []
         self.finished = threading.Event()
-        self._stream, self._written, self._drawn = sys.stderr, -float("inf"), ""
+        self._stream, self._written = sys.stderr, -float("inf")
+        self._live: Live | None = None
         self._lock = threading.Lock()
 
     def run(self) -> None:
@@ -76,7 +101,7 @@ class _Display(threading.Thread):
             line = printable(" > ".join(step.describe(now) for step in slow))
             # The work goes on even if nobody reads about it any more.
             with suppress(OSError):
-                if self._stream.isatty():
+                if self._stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown"):
                     self._redraw(line)
                 elif line and (at_once or now - self._written > _SECONDS_BETWEEN_LINES):
                     print(line, file=self._stream, flush=True)
@@ -89,12 +114,14 @@ class _Display(threading.Thread):
             yield
 
     def _redraw(self, line: str) -> None:
-        # A line that wraps cannot be drawn over. Its end is kept, which holds the estimate.
-        if len(line) > (room := shutil.get_terminal_size().columns - 1):
-            line = "..." + line[3 - room :]
-        if line != self._drawn:
-            print(f"\r{' ' * len(self._drawn)}\r{line}", end="", file=self._stream, flush=True)
-            self._drawn = line
+        if line:
+            from rich.text import Text
+
+            self._live = self._live or _start_live(self._stream)
+            self._live.update(Text(line), refresh=True)
+        elif self._live:
+            self._live.stop()
+            self._live = None
 
 
 _DISPLAY: ContextVar[_Display | None] = ContextVar("display", default=None)

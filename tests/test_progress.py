@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 
 import pytest
@@ -12,10 +13,20 @@ class Terminal(io.StringIO):
         return True
 
     def visible(self):
-        line = ""
-        for part in self.getvalue().split("\r"):
-            line = part + line[len(part) :]
-        return line.rstrip()
+        """The rows on the screen, after the few control codes that rich uses."""
+        rows, at = [""], 0
+        for part in re.split(r"(\x1b\[[?\d]*\w|\r|\n)", self.getvalue()):
+            if part == "\n":
+                at += 1
+                rows += [""] * (at == len(rows))
+            elif part == "\x1b[1A":
+                at -= 1
+                assert at >= 0, "earlier output is drawn over"
+            elif part == "\x1b[2K":
+                rows[at] = ""
+            elif not part.startswith(("\x1b[?", "\r")):
+                rows[at] += part
+        return "\n".join(row.rstrip() for row in rows).rstrip()
 
 
 class Clock:
@@ -73,19 +84,18 @@ def test_parts_of_unequal_size_count_by_their_share(clock, capsys):
     assert capsys.readouterr().err == "Trials: 1 of 100, about 10 s left\n"
 
 
-def test_a_terminal_has_one_line_that_fits_and_is_wiped(clock, monkeypatch):
+def test_a_terminal_shows_users_text_as_it_is_and_is_wiped(clock, monkeypatch):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     monkeypatch.setenv("COLUMNS", "50")
-    with shown(), step("a name\x1b[2J"):
+    monkeypatch.setenv("TERM", "xterm")
+    with shown(), step("[red]:cat:\x1b[2J"):
         clock.wait(5)
-        assert terminal.visible() == r"a name\x1b[2J, 5 s so far"
+        assert terminal.visible() == r"[red]:cat:\x1b[2J, 5 s so far"
         with paused():
             assert terminal.visible() == ""
         with step("A long step inside", forecast=60):
-            assert len(terminal.visible()) == 49
-            assert terminal.visible().endswith("> A long step inside, about 60 s left")
+            assert terminal.visible().endswith("> A long step\ninside, about 60 s left")
     assert terminal.visible() == ""
-    assert "\n" not in terminal.getvalue()
 
 
 def test_the_work_outlives_the_reader_of_its_progress(clock, monkeypatch):

@@ -1,4 +1,4 @@
-"""The n registers on a device, and the states that Aer finds in them."""
+"""The n registers on a device: their preparation, and the states that Aer finds in them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from .preparation.vectors import Preparation, Purified, plan_preparation
 from .steps import Placed, Program
 
 # --------------------------------------------------------------------------------------------------
-# Which preparation suits which inputs.
+# Choosing a preparation.
 
 # Each has `levels`, `n_qubits`, `is_real`, `is_mixed`, `template(n_copies)` and `angles(inputs)`.
 AnyPreparation = Preparation | Purified | FeatureMap | CircuitShape
@@ -51,7 +51,7 @@ def preparations_for(
 
 
 # --------------------------------------------------------------------------------------------------
-# The n registers on a device, and the states that Aer finds in them.
+# The registers, and one stage of running them.
 
 # Ideal training evolves density matrices up to this width. Each qubit more doubles what they cost
 # beside Aer's statevector method, which gives the same states.

@@ -1,4 +1,4 @@
-"""Gates and channels in sequence, and fewer of them that do the same."""
+"""Circuits as steps on numbered qubits: placed on a device, with noise, and merged for Aer."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
 # --------------------------------------------------------------------------------------------------
-# Gates and channels in sequence, and fewer of them that do the same.
+# Steps, and merging them.
 
 # The label of a barrier inside a user's own circuit. The one without it starts the measurement.
 USERS_BARRIER = "kept"
@@ -109,7 +109,7 @@ def _is_noisy_pair(first: Step, second: Step) -> bool:
 
 
 # --------------------------------------------------------------------------------------------------
-# A circuit on physical qubits, and the gates and channels that simulate it.
+# A placed circuit, and the program that simulates it.
 
 
 class Placed(NamedTuple):

@@ -22,7 +22,7 @@ from ..circuits.runners.jobs import kept, resumable
 from ..circuits.runners.sampler import Pub, make_pub, read_counts
 from ..circuits.synthesis import CompiledMeasurement
 from ..circuits.training.centroids import Task
-from ..circuits.training.fit import choose_runner, fit_task
+from ..circuits.training.fit import fit_task
 from ..maths.centroids import TrainingSet
 from ..maths.encoding import Encoding
 from ..maths.measurements.helstrom import fit_helstrom
@@ -426,7 +426,7 @@ class AerHelstromClassifier(RunningClassifier):
             max_gates=self.max_gates,
             seed=self._seed_for(inputs, self.random_state),
         )
-        self._check_shots(choose_runner(task))
+        self._check_shots(task.runner_type)
         fit = fit_task(task)
         self.n_qubits_ = task.registers.width
         self.training_, self.execution_ = fit.training, fit.execution

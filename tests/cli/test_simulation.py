@@ -126,7 +126,7 @@ def test_a_column_that_cannot_run_keeps_its_exact_figures(capsys):
 
 @pytest.mark.parametrize("command", ["compare", "shots"])
 def test_only_copies_that_were_named_must_all_run(capsys, monkeypatch, command):
-    def refuse(task, runner):
+    def refuse(task):
         if task.registers.n_copies > 2:
             raise MemoryError("Too large.")
 

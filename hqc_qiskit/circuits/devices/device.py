@@ -1,4 +1,4 @@
-"""What a simulation runs on, and which of its stages are noisy."""
+"""`Device`, the quantum chip that a model runs on or simulates, and what its source tells of it."""
 
 import copy
 import warnings
@@ -20,7 +20,7 @@ from qiskit_aer.primitives import SamplerV2
 from ..steps import Placed
 
 # --------------------------------------------------------------------------------------------------
-# Copies of noise models and backends that later changes to the originals cannot reach.
+# Snapshots: copies that later changes to a noise model or backend cannot reach.
 
 
 class BackendSnapshot(BackendV2):
@@ -70,7 +70,7 @@ def detached(value: Any) -> Any:
 
 
 # --------------------------------------------------------------------------------------------------
-# What a simulation runs on, and which of its stages are noisy.
+# `Device`, and ready-made sources for it.
 
 STAGES = ("training", "preparation", "measurement", "readout")
 
@@ -237,7 +237,7 @@ def fake_backend(name: str) -> BackendV2:
 
 
 # --------------------------------------------------------------------------------------------------
-# Where a sampler or a simulator keeps its backend and its noise model.
+# A source's backend, noise model and pause between shots.
 
 
 def backend_of(sampler: object) -> BackendV2 | None:
@@ -291,13 +291,13 @@ def hardware_of(device: Device) -> NoiseModel | BackendV2 | None:
 def repetition_delay(device: Device) -> float:
     """The seconds between two shots: a sampler's option, the backend's default, or else 0."""
     execution = getattr(getattr(device.source, "options", None), "execution", None)
-    backend = backend_of(device.source) if device.is_sampler else device.source
+    backend = backend_of(device.source) or device.source
     found = [getattr(execution, "rep_delay", None), getattr(backend, "default_rep_delay", None)]
     return next((float(delay) for delay in found if isinstance(delay, int | float)), 0.0)
 
 
 # --------------------------------------------------------------------------------------------------
-# Which options of a configured `AerSimulator` apply to our jobs.
+# The options of a configured `AerSimulator`.
 
 # These choose where and how fast a job runs, and leave its result alone.
 _HONOURED = {
@@ -357,7 +357,7 @@ def run_options(source: object) -> dict[str, Any]:
 
 
 # --------------------------------------------------------------------------------------------------
-# What a user's pass manager couples, found by handing it a small circuit.
+# The couplings of a user's pass manager.
 
 
 def probe_coupling(

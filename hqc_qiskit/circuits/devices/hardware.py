@@ -1,4 +1,4 @@
-"""One view of a noise model, a backend or a simulator: its gates, error rates and times."""
+"""A noise model, backend or simulator as gates, error rates, times and noise channels."""
 
 import math
 from collections import defaultdict
@@ -23,7 +23,7 @@ from ..steps import channel
 from .device import comes_from_backend, declared_model
 
 # --------------------------------------------------------------------------------------------------
-# The gates and couplings of a device, as a transpiler target.
+# Transpiler targets.
 
 GATES = {n: op for n, op in get_standard_gate_name_mapping().items() if isinstance(op, Gate)}
 # With RZ, any one of these makes every one-qubit gate.
@@ -102,7 +102,7 @@ def restrict(
 
 
 # --------------------------------------------------------------------------------------------------
-# A noise model's errors, listed once: where they act, and how large they are.
+# The errors of a noise model.
 
 Place = tuple[int, ...]
 
@@ -172,7 +172,7 @@ class ModelErrors:
 
 
 # --------------------------------------------------------------------------------------------------
-# One view of a noise model, a backend or a simulator: its gates, error rates and times.
+# `Hardware`: one view of any source.
 
 _MICROSECOND = 1e-6
 N_RATES = 6
@@ -321,7 +321,7 @@ class Hardware:
 
 
 # --------------------------------------------------------------------------------------------------
-# The channel of one gate or one wait. Aer takes long to build one, so fits share them.
+# Channels. Aer takes long to build one, so fits share them.
 
 # A few megabytes, and all the gates of a large device.
 _MOST_CACHED = 1024

@@ -1,4 +1,4 @@
-"""Which physical qubits to use, and a circuit in their gates."""
+"""Patches of a device: choosing their qubits, and transpiling circuits into their gates."""
 
 import heapq
 import math
@@ -33,7 +33,7 @@ from .hardware import (
 )
 
 # --------------------------------------------------------------------------------------------------
-# A circuit in a target's gates, with its qubit i starting on the target's qubit i.
+# Transpiling, with a circuit's qubit i starting on the target's qubit i.
 
 # Saving pulses takes time quadratic in the gates, and no device keeps a signal through more.
 _MOST_CX_TO_TIDY = 300
@@ -116,7 +116,7 @@ def transpile_plainly(circuit: QuantumCircuit, target: Target) -> Placed:
 
 
 # --------------------------------------------------------------------------------------------------
-# The chosen qubits of a device, their working gates, and circuits placed on them.
+# Patches and their working gates.
 
 # Turning a gate round costs four one-qubit gates, so only a clearly worse direction is given up.
 _WORSE_FACTOR, _WORSE_MARGIN = 2, 0.01
@@ -195,7 +195,7 @@ def cut_patch(
 
 
 # --------------------------------------------------------------------------------------------------
-# Which physical qubits to use: a line of good, long-lived qubits, wherever the device has one.
+# Choosing qubits: a line of good, long-lived ones, wherever the device has one.
 
 _BEAM_WIDTH = 300
 # Only the best few sets try to leave the line, which keeps the search linear in the width.

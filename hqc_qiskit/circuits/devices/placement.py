@@ -1,4 +1,4 @@
-"""From a logical circuit to the gates and channels that a device would apply."""
+"""From a logical circuit to the gates, waits and channels that a device would apply."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ from .layout import (
 from .noise import noisy_program, require_noisy_name
 
 # --------------------------------------------------------------------------------------------------
-# When each gate runs if all run as late as possible, and how long qubits wait between them.
+# Scheduling: every gate runs as late as possible.
 
 # Sums of durations differ by rounding, and no device resolves a picosecond.
 _SHORTEST_WAIT = 1e-12
@@ -76,7 +76,7 @@ def schedule(
 
 
 # --------------------------------------------------------------------------------------------------
-# From a logical circuit to the gates and channels that a device would apply.
+# Placing a model's circuits.
 
 
 class Placer:

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..apparatus import Apparatus
+from ..registers import Registers
 
 # (indices of rows, shots for each, shots that they have had) -> counts, shape (rows, classes)
 Draw = Callable[[np.ndarray, int, int], np.ndarray]
@@ -20,9 +21,26 @@ class Runner(ABC):
 
     # Whether shots are bought from a device, and so cannot be drawn again from a seed.
     sends_jobs: ClassVar[bool] = False
+    # In a fit's description: where shots come from, and where simulated outcomes do.
+    shots_source: ClassVar[str] = "Aer"
+    noise_source: ClassVar[str] = "noisy Aer"
 
     def __init__(self, apparatus: Apparatus) -> None:
         self.apparatus = apparatus
+
+    @classmethod
+    def for_training(cls, registers: Registers, execution: str) -> tuple[Registers, str]:
+        """The registers on which Aer finds the training rows' states, and how it runs them."""
+        return registers, execution
+
+    @classmethod
+    def require_execution(cls, execution: str) -> None:  # noqa: B027
+        """Refuse a way of running rows that this runner does not have."""
+
+    @classmethod
+    def execution_of(cls, execution: str) -> str:
+        """How this runner runs the rows that Aer ran by `execution` in training."""
+        return execution
 
     def rounded(self, shots: int) -> int:
         """The shots that a row is known to get when `shots` are asked for."""

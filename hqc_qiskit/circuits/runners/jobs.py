@@ -1,4 +1,4 @@
-"""Submitting a sampler's jobs together, waiting for them, and losing none that finishes."""
+"""A sampler's jobs: their circuits, their limits, and running them so that none is lost."""
 
 import hashlib
 import math
@@ -74,7 +74,7 @@ def kept(key: Hashable, fresh: T) -> T:
 
 
 # --------------------------------------------------------------------------------------------------
-# Circuits that end in a reading, what identifies them, and the bit strings that come back.
+# Circuits that end in a reading, and the bit strings that come back.
 
 
 def with_reading(placer: Placer, placed: Placed, n_read: int, register: str) -> QuantumCircuit:
@@ -135,7 +135,7 @@ def votes_of(outcomes: np.ndarray, votes: np.ndarray, rng: np.random.Generator) 
 
 
 # --------------------------------------------------------------------------------------------------
-# Submitting a sampler's jobs together, waiting for them, and losing none that finishes.
+# Submitting jobs and waiting for them.
 
 REGISTER = "outcome"
 _RESUME = "Finished jobs are kept: repeat the call with the same sampler to run only the rest."
@@ -256,7 +256,7 @@ def run_jobs(
 
 
 # --------------------------------------------------------------------------------------------------
-# What a sampler's options say about the shots that it will return, and what fits in a job.
+# The limits on a job, and the shots that come back.
 
 # IBM's limit on the rows times the shots of one job.
 MOST_EXECUTIONS = 10_000_000

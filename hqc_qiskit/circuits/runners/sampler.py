@@ -19,6 +19,7 @@ from ...maths.votes import (
 )
 from ..apparatus import Apparatus
 from ..devices.placement import Placer
+from ..registers import Registers
 from ..steps import Placed
 from .base import Draw, Runner
 from .jobs import (
@@ -39,7 +40,7 @@ from .jobs import (
 from .simulated import GateRunner
 
 # --------------------------------------------------------------------------------------------------
-# Circuits on a `SamplerV2`: the rows go as a parameter sweep, in as few jobs as are allowed.
+# One circuit, with the rows as a parameter sweep.
 
 CALIBRATION_SHOTS = 8192
 
@@ -112,13 +113,29 @@ class SamplerCircuit:
 
 
 # --------------------------------------------------------------------------------------------------
-# Rows measured by a `SamplerV2`.
+# The runner.
 
 
 class SamplerRunner(Runner):
     """Sends jobs, and so gives counts only."""
 
     sends_jobs = True
+    shots_source = "the sampler"
+    noise_source = "the noise model of the sampler's backend"
+
+    @classmethod
+    def for_training(cls, registers: Registers, execution: str) -> tuple[Registers, str]:
+        # A sampler gives no states, so ideal Aer does.
+        return registers.without_device(), "auto"
+
+    @classmethod
+    def require_execution(cls, execution: str) -> None:
+        if execution == "factored":
+            raise ValueError("A sampler runs whole circuits, so execution='factored' is not valid.")
+
+    @classmethod
+    def execution_of(cls, execution: str) -> str:
+        return "joint"
 
     @cached_property
     def circuit(self) -> SamplerCircuit:
@@ -166,8 +183,7 @@ class SamplerRunner(Runner):
     def shots_on(
         self, inputs: np.ndarray, cap: int, execution: str, rng: np.random.Generator
     ) -> Draw:
-        if execution == "factored":
-            raise ValueError("A sampler runs whole circuits, so execution='factored' is not valid.")
+        self.require_execution(execution)
         angles = self.apparatus.registers.preparation.angles(inputs)
         circuit, stock = self.circuit, None
 
@@ -187,7 +203,7 @@ class SamplerRunner(Runner):
 
 
 # --------------------------------------------------------------------------------------------------
-# A model's rows as a PUB that users submit themselves, and its result as counts.
+# PUBs that users submit themselves, and their results.
 
 
 class Pub(NamedTuple):

@@ -1,4 +1,4 @@
-"""The two runners on Aer: one applies the measurement as a matrix, and one gate by gate."""
+"""The two runners on Aer, by matrix and gate by gate, and the whole circuit that both can run."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -31,7 +31,7 @@ from ..synthesis import dilate
 from .base import Draw, Runner
 
 # --------------------------------------------------------------------------------------------------
-# Each row's whole circuit in Aer: all registers and the measurement together.
+# Whole circuits: all registers and the measurement together.
 
 # For one row in one job: Aer holds all its shots in memory, and cannot be interrupted.
 _MOST_SHOTS = 2**20
@@ -114,7 +114,7 @@ class JointCircuit:
 
 
 # --------------------------------------------------------------------------------------------------
-# What the two runners on Aer share: the choice between joint and factored execution.
+# What both runners share: the choice between joint and factored execution.
 
 
 class AerRunner(Runner):
@@ -197,7 +197,7 @@ class AerRunner(Runner):
 
 
 # --------------------------------------------------------------------------------------------------
-# A noiseless measurement as one matrix in its own small basis, on the states that Aer prepares.
+# A noiseless measurement as one matrix.
 
 
 class MatrixRunner(AerRunner):
@@ -245,7 +245,7 @@ class MatrixRunner(AerRunner):
 
 
 # --------------------------------------------------------------------------------------------------
-# The measurement gate by gate in Aer, with any noise that the device adds to each.
+# The measurement gate by gate, with the device's noise.
 
 _STAGES = ("preparation", "measurement", "readout")
 

@@ -1,11 +1,11 @@
-"""What goes into a simulated fit, and the class centroids from the states that Aer gives."""
+"""The `Task` that goes into a simulated fit, the `Fit` that comes out, and Aer's centroids."""
 
 import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from ...maths.measurements.kinds import Kind
 from ...maths.measurements.measurement import Goal
 from ...maths.states import States, concatenated
 from ..registers import Registers, Stage
-from ..runners import Runner
+from ..runners import Runner, runner_for
 from ..synthesis import synthesis_for
 
 # --------------------------------------------------------------------------------------------------
-# What goes into training, and what comes out.
+# The two records.
 
 
 @dataclass(frozen=True)
@@ -61,27 +61,58 @@ class Task:
         """The row of `SYNTHESES` that serves these states."""
         return synthesis_for(self.wanted_synthesis, is_real=self.is_real, is_mixed=self.is_mixed)
 
+    @property
+    def runner_type(self) -> type[Runner]:
+        """All that differs on a sampler follows from this one choice."""
+        asked = self.wanted_synthesis != "auto" or self.max_gates is not None
+        return runner_for(self.registers, gates_wanted=asked)
+
+    @property
+    def takes_tomography(self) -> bool:
+        """Whether `fit_shots` estimate the centroids. For other kinds they refit the vote table."""
+        return self.fit_shots is not None and not self.kind.needs_rows
+
 
 @dataclass
-class Estimate:
-    """The centroids that training found, and in words how.
+class Fit:
+    """What training finds: first the centroids, and then with `measured` the rest.
 
-    Where they come from shots, `held_out` gives a runner's success on the true ones.
+    Attributes
+    ----------
+    centroids : Centroids
+    training, execution : str
+        Where the centroids came from in words, and how the rows ran.
+    is_noisy : bool
+        Whether Aer added noise to them.
+    held_out : callable or None
+        Where they come from shots, it gives a runner's success on the true ones.
+    counts_all_noise : bool
+        Whether that success has met all of the device's noise.
+    runner : Runner
+    success : float
+        It leaves out the noise of prediction, which `on_device` adds when it is called.
+    bound : float or None
+        The Helstrom bound, unless it is left open.
     """
 
     centroids: Centroids
-    description: str
+    training: str
     execution: str
-    is_noisy: bool
+    is_noisy: bool = False
     held_out: Callable[[Runner], float] | None = None
-    _matrices: dict[SymmetricBasis | ProductBasis, MatrixEnsemble] = field(default_factory=dict)
+    counts_all_noise: bool = False
+    runner: Runner = field(init=False)
+    success: float = field(init=False)
+    bound: float | None = field(init=False)
+    on_device: Callable[[], float | None] | None = field(init=False, default=None)
+    _matrices: dict[Basis, MatrixEnsemble] = field(init=False, default_factory=dict)
 
     def within(self, basis: SymmetricBasis | ProductBasis) -> MatrixEnsemble:
         if basis not in self._matrices:
             self._matrices[basis] = self.centroids.within(basis)
         return self._matrices[basis]
 
-    def success(self, runner: Runner, priors: np.ndarray) -> float:
+    def success_of(self, runner: Runner, priors: np.ndarray) -> float:
         """The chance that the runner's measurement, without its noise, names a centroid's class."""
         if self.held_out is not None:
             return self.held_out(runner)
@@ -90,20 +121,13 @@ class Estimate:
         basis = measurement.basis
         return measurement.within(basis).success(self.within(basis), priors)
 
-
-class Fit(NamedTuple):
-    """A runner with its apparatus, and what users can ask about it. `bound` may be left open.
-
-    `success` leaves out the noise of prediction, which `on_device` adds when it is called.
-    """
-
-    runner: Runner
-    centroids: Centroids
-    success: float
-    bound: float | None
-    training: str
-    execution: str
-    on_device: Callable[[], float | None] | None = None
+    def measured(self, runner: Runner, success: float, bound: float | None, how: str) -> Self:
+        """A copy with a measurement. `how` goes on from the words of `training`."""
+        fit = replace(self, training=self.training + how, held_out=None)
+        fit.runner, fit.success = runner, success
+        # The noise of estimated centroids would inflate their bound, most with few shots.
+        fit.bound = success if self.held_out else bound
+        return fit
 
     def real_success(self) -> float:
         """The chance of success on the device as configured, or NaN if Aer cannot find it."""
@@ -116,7 +140,7 @@ class Fit(NamedTuple):
 
 
 # --------------------------------------------------------------------------------------------------
-# Class centroids from the states that Aer gives for the training rows.
+# Centroids from Aer's states.
 
 # The Helstrom bound of noisy centroids takes all their qubits, and past this many it is replaced
 # by that of their symmetric part.
@@ -160,12 +184,12 @@ def _centroids(task: Task, parts: Parts) -> Centroids:
     return state_ensemble(task, parts, qubits if dense else registers.symmetric_basis)
 
 
-def simulate_centroids(task: Task) -> Estimate:
+def simulate_centroids(task: Task) -> Fit:
     """Run every distinct training row in Aer."""
-    registers = task.registers
-    parts = stages_of(task, registers, task.execution)
+    registers, execution = task.runner_type.for_training(task.registers, task.execution)
+    parts = stages_of(task, registers, execution)
     centroids = _centroids(task, parts)
-    if registers.device and task.execution == "joint":
+    if registers.device and execution == "joint":
         # Synthesis turns a change in the last bit into other gates, and so into other noise.
         # Both executions therefore go on with the same digits, once they are seen to agree.
         joint = centroids.within(registers.qubit_basis).centroids
@@ -174,10 +198,6 @@ def simulate_centroids(task: Task) -> Estimate:
             raise SimulationError(f"The joint and the factored centroids differ by {gap:.2g}.")
     stage = max((stage for _, stage in parts), key=lambda s: (s.is_noisy, s.execution == "joint"))
     description = f"{_METHODS[stage.method]} on {'noisy' if stage.is_noisy else 'ideal'} Aer"
-    return Estimate(centroids, description, stage.execution, stage.is_noisy)
-
-
-def ideal_centroids(task: Task) -> Estimate:
-    """The same without the device, for a sampler: it gives no states, and runs whole circuits."""
-    ideal = replace(task, registers=task.registers.without_device(), execution="auto")
-    return replace(simulate_centroids(ideal), execution="joint")
+    return Fit(
+        centroids, description, task.runner_type.execution_of(stage.execution), stage.is_noisy
+    )

@@ -1,4 +1,4 @@
-"""The three choices of a simulated fit: its runner, its centroids, and its measurement."""
+"""A simulated fit from start to end: the check of its size, tomography, and `fit_task`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -11,18 +11,17 @@ from ...maths import tomography
 from ...maths.bases import MOST_DIMENSIONS, SymmetricBasis
 from ...maths.centroids import MatrixEnsemble
 from ...maths.memory import format_count, memory_limit, require_memory
-from ...maths.solvers import Solver
 from ...maths.tomography import tomography_bytes
 from ...progress import step
 from ..aer import most_qubits, require_qubits
-from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner, runner_for
+from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner
 from ..runners.sampler import SamplerCircuit
 from ..synthesis import SYNTHESES
-from .centroids import Estimate, Fit, Task, ideal_centroids, simulate_centroids
-from .measurement import measurement_for, measurement_within_budget
+from .centroids import Fit, Task, simulate_centroids
+from .measurement import measurement_within_budget
 
 # --------------------------------------------------------------------------------------------------
-# Refusing a task that is too large before any of it runs, with the sizes that would fit.
+# Refusing a task that is too large before any of it runs.
 
 _NOISELESS = "Device(..., noisy_stages=['training', 'preparation'])"
 
@@ -57,10 +56,11 @@ def _require_all_qubits(task: Task, other_way: str, *, purified: bool = False) -
     require_qubits(task.registers.width, 2 * task.n_classes, remedy)
 
 
-def require_room(task: Task, runner: type[Runner]) -> None:
+def require_room(task: Task) -> None:
     """Raise if any step of fitting or predicting is past its limit."""
     registers, levels = task.registers, task.registers.preparation.levels
-    joint = task.execution == "joint" and not runner.sends_jobs
+    runner = task.runner_type
+    joint = runner.for_training(registers, task.execution)[1] == "joint"
     if task.is_mixed:
         why = "Mixed states have no smaller space than that of all qubits."
         _require_all_qubits(task, why, purified=joint or runner is GateRunner)
@@ -68,7 +68,7 @@ def require_room(task: Task, runner: type[Runner]) -> None:
         _require_all_qubits(task, _way_without_gates(task))
     if joint:
         _require_all_qubits(task, "Use execution='auto'.")
-    if task.fit_shots and not task.kind.needs_rows:
+    if task.takes_tomography:
         register = registers.preparation.n_qubits
         fitting = _copies_that_fit(
             lambda n: tomography_bytes(n * register, task.n_classes) <= memory_limit()
@@ -91,13 +91,12 @@ def require_room(task: Task, runner: type[Runner]) -> None:
                 f"limit is {MOST_DIMENSIONS:,}. {_copies_that_fit(lambda n: _joinable(levels, n))} "
                 "Without a device, or with noisy_stages=[], any number does."
             )
-    elif task.kind.form != "kernel":
-        solver = Solver(registers.n_copies, form=task.kind.form)
-        solver.choose(len(task.inputs), levels, task.n_classes)
+    elif task.kind.needs_coordinates:
+        task.kind.solver(registers.n_copies).choose(len(task.inputs), levels, task.n_classes)
 
 
 # --------------------------------------------------------------------------------------------------
-# Class centroids from shots: drawn from Aer's centroids, or measured by a sampler.
+# Tomography: shots drawn from Aer's centroids, or measured by a sampler.
 
 # RZ and then RY by these angles turn the X, Y and Z bases into the one that is read.
 _BASIS_ANGLES = np.array([[0, -np.pi / 2], [-np.pi / 2, -np.pi / 2], [0, 0]])
@@ -124,7 +123,7 @@ def _describe(task: Task, where: str) -> str:
     return f"tomography, {task.fit_shots:,} shots a class, on {where}"
 
 
-def tomography_on_aer(task: Task) -> Estimate:
+def tomography_on_aer(task: Task) -> Fit:
     """Draw `fit_shots` shots from each simulated centroid, with readout error if it is noisy."""
     assert task.fit_shots is not None
     registers, rng = task.registers, np.random.default_rng([task.seed, 0])
@@ -137,12 +136,12 @@ def tomography_on_aer(task: Task) -> Estimate:
         for rho in truth.within(registers.qubit_basis).centroids
     )
     mitigated = registers.device is not None and registers.device.mitigate_readout
-    return Estimate(
+    return Fit(
         _from_tallies(task, tallies, program.confusions if mitigated else None),
         _describe(task, "noisy Aer" if program.is_noisy else "ideal Aer"),
         truth.execution,
         program.is_noisy,
-        partial(truth.success, priors=task.goal.priors),
+        partial(truth.success_of, priors=task.goal.priors),
     )
 
 
@@ -175,14 +174,13 @@ def _rehearse(task: Task) -> Runner:
     factors = rng.normal(size=shape) + (0 if task.is_real else 1j * rng.normal(size=shape))
     factors /= np.linalg.norm(factors, axis=(1, 2), keepdims=True)
     centroids = MatrixEnsemble(basis, factors @ factors.conj().transpose(0, 2, 1))
-    design = measurement_for if task.max_gates is None else measurement_within_budget
-    runner = design(task, Estimate(centroids, "", "joint", False), SamplerRunner).runner
+    runner = measurement_within_budget(task, Fit(centroids, "", "joint")).runner
     assert isinstance(runner, SamplerRunner)
     _ = runner.circuit
     return runner
 
 
-def tomography_on_sampler(task: Task) -> Estimate:
+def tomography_on_sampler(task: Task) -> Fit:
     """Measure random rows of each class in random Pauli bases."""
     registers, rng = task.registers, np.random.default_rng([task.seed, 0])
     runner = _rehearse(task)
@@ -199,53 +197,41 @@ def tomography_on_sampler(task: Task) -> Estimate:
     values = values[:, [columns[name] for name in circuit.parameters]]
     outcomes = jobs.all_outcomes(values, each, rng).reshape(*rows.shape, -1)
     tallies = [tomography.tally(*pair) for pair in zip(bases, outcomes, strict=True)]
-    return Estimate(
+    return Fit(
         _from_tallies(task, tallies, jobs.calibrate()),
         _describe(task, "the sampler"),
         "joint",
-        False,
-        partial(_held_out_success, task, rng),
+        held_out=partial(_held_out_success, task, rng),
+        counts_all_noise=True,
     )
 
 
 # --------------------------------------------------------------------------------------------------
-# The three choices of a simulated fit: its runner, its centroids, and its measurement.
+# The whole fit.
 
 
-def choose_runner(task: Task) -> type[Runner]:
-    """The runner of a task. All that differs on a sampler follows from this one choice."""
-    asked = task.wanted_synthesis != "auto" or task.max_gates is not None
-    runner_type = runner_for(task.registers, gates_wanted=asked)
-    if runner_type.sends_jobs and task.execution == "factored":
-        raise ValueError("A sampler runs whole circuits, so execution='factored' is not valid.")
-    return runner_type
+_TOMOGRAPHY: dict[type[Runner], Callable[[Task], Fit]] = {
+    MatrixRunner: tomography_on_aer,
+    GateRunner: tomography_on_aer,
+    SamplerRunner: tomography_on_sampler,
+}
 
 
-def _choose_centroids(task: Task, runner_type: type[Runner]) -> Callable[[Task], Estimate]:
-    refits_table = task.kind.form == "rows" and task.max_gates is not None
-    if task.fit_shots is not None and task.kind.needs_rows and not refits_table:
+def fit_task(task: Task) -> Fit:
+    """Estimate the centroids, work out their measurement, and make it ready to run."""
+    task.runner_type.require_execution(task.execution)
+    require_room(task)
+    refits_table = task.kind.trains_gates and task.max_gates is not None
+    if task.fit_shots is not None and not (task.takes_tomography or refits_table):
         raise ValueError(
             f"Tomography gives only centroids, and the {task.kind.name} measurement needs every "
             "row. Leave fit_shots out, or set measurement='margin' and max_gates, so that "
             "fit_shots refits the vote table."
         )
-    if task.fit_shots is None or task.kind.needs_rows:
-        return ideal_centroids if runner_type.sends_jobs else simulate_centroids
-    return tomography_on_sampler if runner_type.sends_jobs else tomography_on_aer
-
-
-def fit_task(task: Task) -> Fit:
-    """Estimate the centroids, work out their measurement, and make it ready to run."""
-    runner_type = choose_runner(task)
-    require_room(task, runner_type)
-    estimate = _choose_centroids(task, runner_type)(task)
-    design = measurement_for if task.max_gates is None else measurement_within_budget
-    fit = design(task, estimate, runner_type)
-    if not estimate.is_noisy:
+    estimate = _TOMOGRAPHY[task.runner_type] if task.takes_tomography else simulate_centroids
+    fit = measurement_within_budget(task, estimate(task))
+    if not fit.is_noisy:
         fit.runner.apparatus.require_some_noise()
-    # Held-out shots on a sampler have met all of its noise already.
-    if not (estimate.held_out and runner_type.sends_jobs):
-        weights = task.weights * task.goal.priors
-        fit = fit._replace(on_device=partial(fit.runner.success, task.inputs, weights))
-    # The noise of estimated centroids would inflate their bound, the more so the fewer the shots.
-    return fit._replace(bound=fit.success) if estimate.held_out else fit
+    if not fit.counts_all_noise:
+        fit.on_device = partial(fit.runner.success, task.inputs, task.weights * task.goal.priors)
+    return fit

@@ -7,7 +7,6 @@ import numpy as np
 from ...maths.bases import ProductBasis, SymmetricBasis
 from ...maths.centroids import (
     Ensemble,
-    KernelEnsemble,
     MatrixEnsemble,
     RowEnsemble,
     StateEnsemble,
@@ -15,7 +14,6 @@ from ...maths.centroids import (
 )
 from ...maths.measurements.kinds import PRETTY_GOOD
 from ...maths.measurements.measurement import Goal
-from ...maths.solvers import Solver
 from ...maths.states import register_qubits
 from ...progress import step
 from ..apparatus import Apparatus
@@ -25,60 +23,58 @@ from ..budget.rows import STEPS
 from ..devices.device import Device, hardware_of
 from ..runners import GateRunner, MatrixRunner, Runner
 from ..synthesis import SYNTHESES, CompiledMeasurement
-from .centroids import Estimate, Fit, Task, stages_of, state_ensemble
+from .centroids import Fit, Task, stages_of, state_ensemble
 
 # --------------------------------------------------------------------------------------------------
-# The measurement of the chosen kind, whatever its circuit costs.
+# The exact measurement, whatever its circuit costs.
 
 
-def ideal_states(task: Task, estimate: Estimate) -> StateEnsemble:
+def ideal_states(task: Task, fit: Fit) -> StateEnsemble:
     """The training rows' noiseless states, from Aer."""
-    centroids = estimate.centroids
-    if isinstance(centroids, StateEnsemble) and not estimate.is_noisy:
+    centroids = fit.centroids
+    if isinstance(centroids, StateEnsemble) and not fit.is_noisy:
         return centroids
     parts = stages_of(task, task.registers.without_device(), "factored")
     return state_ensemble(task, parts, task.registers.symmetric_basis)
 
 
 def _ensemble(
-    task: Task, estimate: Estimate, basis: SymmetricBasis | ProductBasis
-) -> Ensemble | KernelEnsemble:
-    if task.kind.form == "kernel":
-        states = ideal_states(task, estimate)
-        return Solver(basis.n_copies, form="kernel").solve(states.states, states.weights).ensemble
-    if task.kind.form == "rows":
-        return replace(ideal_states(task, estimate), basis=basis).as_rows()
-    ensemble = estimate.within(basis)
-    if task.is_real and isinstance(basis, SymmetricBasis):
-        # The short circuit is real, and noise alone makes these centroids complex.
-        return MatrixEnsemble(basis, ensemble.centroids.real)
-    return ensemble
+    task: Task, fit: Fit, basis: SymmetricBasis | ProductBasis, *, real: bool
+) -> Ensemble:
+    """The rows or the centroids in `basis`, whichever the kind is fitted to."""
+    if task.kind.needs_rows:
+        return replace(ideal_states(task, fit), basis=basis).as_rows()
+    ensemble = fit.within(basis)
+    # Real gates see only the real part, and noise alone makes the centroids of real states complex.
+    return MatrixEnsemble(basis, ensemble.centroids.real) if real and task.is_real else ensemble
 
 
-def measurement_for(task: Task, estimate: Estimate, runner_type: type[Runner]) -> Fit:
+def measurement_for(task: Task, fit: Fit) -> Fit:
     """Fit the measurement in the smallest space that the states and the gates allow."""
-    registers, centroids = task.registers, estimate.centroids
-    all_pure = runner_type is MatrixRunner and not registers.has_noise_in("training", "preparation")
-    if all_pure and not task.is_mixed and isinstance(centroids, StateEnsemble):
-        solver = Solver(registers.n_copies, form=task.kind.form)
+    registers, centroids, kind = task.registers, fit.centroids, task.kind
+    solver = kind.solver(registers.n_copies)
+    is_pure = not (task.is_mixed or registers.has_noise_in("training", "preparation"))
+    if task.runner_type is MatrixRunner and is_pure and isinstance(centroids, StateEnsemble):
         _, ensemble, centroids, _ = solver.solve(centroids.states, centroids.weights)
-    else:
+    elif kind.needs_coordinates:
         basis = SYNTHESES[task.synthesis].covers(registers.symmetric_basis)
-        ensemble = _ensemble(task, estimate, basis)
-    found = task.kind.fit(ensemble, task.goal)
-    runner = runner_type(Apparatus(registers, found.measurement, task.synthesis, task.seed))
-    if estimate.is_noisy or estimate.held_out:
-        success, bound = estimate.success(runner, task.goal.priors), None
+        ensemble = _ensemble(task, fit, basis, real=isinstance(basis, SymmetricBasis))
+    else:
+        states = ideal_states(task, fit)
+        ensemble = solver.solve(states.states, states.weights).ensemble
+    found = kind.fit(ensemble, task.goal)
+    runner = task.runner_type(Apparatus(registers, found.measurement, task.synthesis, task.seed))
+    if fit.is_noisy or fit.held_out:
+        success, bound = fit.success_of(runner, task.goal.priors), None
     else:
         success, bound = found.success, found.bound
-    description = estimate.description
-    if estimate.is_noisy and task.kind.needs_rows:
-        description += ", with the measurement from the rows' ideal states"
-    return Fit(runner, centroids, success, bound, description, estimate.execution)
+    from_ideal = fit.is_noisy and kind.needs_rows
+    how = ", with the measurement from the rows' ideal states" if from_ideal else ""
+    return replace(fit, centroids=centroids).measured(runner, success, bound, how)
 
 
 # --------------------------------------------------------------------------------------------------
-# Refitting a trained vote table on what the device really outputs for the training rows.
+# Refitting a trained vote table on what the device outputs.
 
 # With fewer shots a row's frequencies say little, and with fewer rows the table overfits.
 _SHOTS_A_ROW, _FEWEST_ROWS_A_CLASS = 256, 32
@@ -103,10 +99,8 @@ def _some_rows(task: Task, most: int, rng: np.random.Generator) -> tuple[np.ndar
 
 def stand_in(device: Device | None) -> Device | None:
     """What Aer simulates in a sampler's place: its backend or noise model, if it shows one."""
-    if device is None or not device.is_sampler:
-        return device
-    hardware = hardware_of(device)
-    return None if hardware is None else replace(device, source=hardware)
+    hardware = device and hardware_of(device)
+    return None if device is None or hardware is None else replace(device, source=hardware)
 
 
 def refitted(task: Task, runner: Runner) -> tuple[Apparatus, str]:
@@ -121,7 +115,7 @@ def refitted(task: Task, runner: Runner) -> tuple[Apparatus, str]:
         most, shots = runner.share_out(task.fit_shots, most, task.fit_shots // most)
         inputs, targets = _some_rows(task, most, rng)
         outcomes = runner.frequencies(inputs, shots, rng)
-        source = f"counts from {'the sampler' if runner.sends_jobs else 'Aer'}"
+        source = f"counts from {runner.shots_source}"
     else:
         simulator = GateRunner(apparatus)
         if not (task.registers.placer.knows_noise and simulator.program.is_noisy):
@@ -129,34 +123,32 @@ def refitted(task: Task, runner: Runner) -> tuple[Apparatus, str]:
         n_rows = max(_FEWEST_SIMULATED_ROWS, _SIMULATED_ENTRIES // 4**simulator.program.width)
         inputs, targets = _some_rows(task, n_rows // task.n_classes + 1, rng)
         outcomes = simulator.outcomes(inputs)
-        source = "the noise model of the sampler's backend" if runner.sends_jobs else "noisy Aer"
+        source = runner.noise_source
     table = refit_table(outcomes, targets, task.goal.margin, apparatus.compiled.class_weights)
     gates = replace(apparatus.compiled, class_weights=table)
     return replace(apparatus, gates=gates), f" and the vote table refitted on {source}"
 
 
 # --------------------------------------------------------------------------------------------------
-# The best measurement of the chosen kind that `max_gates` two-qubit gates can make.
+# The best measurement within `max_gates`.
 
 # An exact circuit for r outcomes in S dimensions takes about r·S/8 gates, and hardly ever fewer
 # than half of that. Larger ones are not even compiled.
 _DIMENSIONS_PER_GATE = 16
 
 
-def _exact_fit(
-    task: Task, estimate: Estimate, runner_type: type[Runner], budget: int
-) -> Fit | None:
+def _exact_fit(task: Task, fit: Fit, budget: int) -> Fit | None:
     """The exact measurement, if its circuit on the device is within the budget."""
     size = SYNTHESES[task.synthesis].covers(task.registers.symmetric_basis).size
-    n_outcomes = size if estimate.is_noisy else min(size, len(task.inputs))
+    n_outcomes = size if fit.is_noisy else min(size, len(task.inputs))
     if n_outcomes * size > _DIMENSIONS_PER_GATE * (budget + 1):
         return None
-    fit = measurement_for(task, estimate, runner_type)
+    exact = measurement_for(task, fit)
     try:
-        n_gates = fit.runner.apparatus.resources().measurement_two_qubit_gates
+        n_gates = exact.runner.apparatus.resources().measurement_two_qubit_gates
     except ValueError:  # past the limits of synthesis, or the device lacks the ancillas
         return None
-    return fit if n_gates <= budget else None
+    return exact if n_gates <= budget else None
 
 
 def budget_qubits(width: int, n_classes: int) -> int:
@@ -185,37 +177,25 @@ def train_gates(
     return fit_keeping_leads(factors, confusion, *circuit)
 
 
-def _ensemble_on_qubits(task: Task, estimate: Estimate) -> Ensemble:
-    basis = task.registers.qubit_basis
-    if task.kind.needs_rows:
-        return replace(ideal_states(task, estimate), basis=basis).as_rows()
-    centroids = estimate.within(basis).centroids
-    # Real gates see only the real part of a state.
-    return MatrixEnsemble(basis, centroids.real if task.is_real else centroids)
-
-
-def measurement_within_budget(task: Task, estimate: Estimate, runner_type: type[Runner]) -> Fit:
-    """Train gates and a vote table, unless the exact circuit is short enough."""
-    budget = int(task.max_gates or 0)
-    if task.n_classes == 1:
-        return measurement_for(task, estimate, runner_type)
-    if task.kind.form != "rows" and (fit := _exact_fit(task, estimate, runner_type, budget)):
-        return fit
-    if task.kind.form == "kernel":
+def measurement_within_budget(task: Task, fit: Fit) -> Fit:
+    """Train gates and a vote table, unless there is no budget or the exact circuit is within it."""
+    if task.max_gates is None or task.n_classes == 1:
+        return measurement_for(task, fit)
+    budget = int(task.max_gates)
+    if not task.kind.trains_gates and (exact := _exact_fit(task, fit, budget)):
+        return exact
+    if not task.kind.needs_coordinates:
         raise ValueError(
             f"The {task.kind.name} measurement takes more than max_gates={budget} two-qubit gates, "
             "and has no shorter form. Use measurement='margin', which is trained for its gates."
         )
     with step("Training the measurement's gates"):
         edges = task.registers.placer.coupling(budget_qubits(task.registers.width, task.n_classes))
-        gates = train_gates(
-            _ensemble_on_qubits(task, estimate), task.goal, budget, edges, task.seed
-        )
-    apparatus = Apparatus(task.registers, None, task.synthesis, task.seed, gates)
-    description = estimate.description
-    if task.kind.needs_rows:
-        apparatus, how = refitted(task, runner_type(apparatus))
-        description += f", with gates trained on the rows' ideal states{how}"
-    runner = runner_type(apparatus)
-    success = estimate.success(runner, task.goal.priors)
-    return Fit(runner, estimate.centroids, success, None, description, estimate.execution)
+        ensemble = _ensemble(task, fit, task.registers.qubit_basis, real=True)
+        gates = train_gates(ensemble, task.goal, budget, edges, task.seed)
+    apparatus, how = Apparatus(task.registers, None, task.synthesis, task.seed, gates), ""
+    if task.kind.trains_gates:
+        apparatus, table = refitted(task, task.runner_type(apparatus))
+        how = f", with gates trained on the rows' ideal states{table}"
+    runner = task.runner_type(apparatus)
+    return fit.measured(runner, fit.success_of(runner, task.goal.priors), None, how)

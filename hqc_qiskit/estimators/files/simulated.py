@@ -42,13 +42,13 @@ def _import_placer(entry: Fields | None, device: Device | None, n_register_qubit
     placer.physical_qubits(width)  # A device that is too small is refused now.
     if entry["name"] != repr(device):
         warnings.warn(
-            f"The model was fitted on {entry['name']}, and now runs on {device!r}.", stacklevel=5
+            f"The model was fitted on {entry['name']}, and now runs on {device!r}.", stacklevel=6
         )
     elif device.idle_decay != entry["idle_decay"]:
         warnings.warn(
             f"The model was fitted with idle_decay={entry['idle_decay']}, and now runs with "
             f"idle_decay={device.idle_decay}.",
-            stacklevel=5,
+            stacklevel=6,
         )
     elif (saved := entry["error_rates"]) is not None:
         rates = placer.error_rates(width)
@@ -57,7 +57,7 @@ def _import_placer(entry: Fields | None, device: Device | None, n_register_qubit
             warnings.warn(
                 f"The model was fitted on a {device!r} with other error rates: one that was "
                 f"{saved[worst]:.3g} is now {rates[worst]:.3g}. Fit again to suit this device.",
-                stacklevel=5,
+                stacklevel=6,
             )
     return placer
 

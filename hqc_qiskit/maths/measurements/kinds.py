@@ -8,7 +8,7 @@ import numpy as np
 
 from ..centroids import Ensemble, KernelEnsemble
 from ..linalg import zeros_at
-from ..solvers import Form
+from ..solvers import Form, Solver
 from ..states import register_qubits
 from .helstrom import fit_helstrom
 from .leave_one_out import Shortcut, helstrom_left_out, pretty_good_left_out, ridge_left_out
@@ -44,6 +44,20 @@ class Kind:
     @property
     def needs_rows(self) -> bool:
         return self.form != "centroids"
+
+    @property
+    def trains_gates(self) -> bool:
+        """Whether, within a budget of gates, its own loss is what the gates are trained on."""
+        return self.form == "rows"
+
+    @property
+    def needs_coordinates(self) -> bool:
+        """Whether it is fitted in a basis. If not, it has only its exact circuit."""
+        return self.form != "kernel"
+
+    def solver(self, n_copies: int) -> Solver:
+        """The default solver, which gives states the form that this kind is fitted to."""
+        return Solver(n_copies, form=self.form)
 
     def check(self, n_classes: int, null_space: str) -> None:
         """Refuse what this kind cannot do."""

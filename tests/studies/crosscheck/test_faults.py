@@ -137,10 +137,12 @@ def test_wrong_shared_probabilities(spoil):
 @pytest.mark.parametrize("wrong", ["bound", "success"])
 def test_a_wrong_simulated_bound(monkeypatch, wrong):
     def spoiled(*args):
-        fit = records.Fit(*args)
-        return fit._replace(**{wrong: getattr(fit, wrong) + 1e-6})
+        fit = plain(*args)
+        setattr(fit, wrong, getattr(fit, wrong) + 1e-6)
+        return fit
 
-    monkeypatch.setattr(exact, "Fit", spoiled)
+    plain = records.Fit.measured
+    monkeypatch.setattr(records.Fit, "measured", spoiled)
     assert failures() == {"bound_difference"}
 
 
@@ -213,7 +215,7 @@ def test_effects_that_are_not_the_budgeted_circuit(spoil):
 
 
 def test_a_success_that_is_not_the_budgeted_circuits(spoil):
-    spoil(records.Estimate, "success", lambda success: success + 1e-4)
+    spoil(records.Fit, "success_of", lambda success: success + 1e-4)
     assert failures(max_gates=3) == {"published_difference"}
 
 
