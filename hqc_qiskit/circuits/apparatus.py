@@ -10,7 +10,6 @@ from ..maths.measurements.measurement import Measurement
 from ..maths.measurements.ridge import AnyMeasurement
 from ..maths.states import require_dense
 from ..progress import step
-from .devices.device import declared_model, hardware_of
 from .registers import Registers
 from .steps import Placed, measurement_start
 from .synthesis import SYNTHESES, CompiledMeasurement
@@ -151,9 +150,9 @@ class Apparatus:
 
     def require_some_noise(self) -> None:
         """Refuse a noise model that would leave the whole run ideal."""
-        registers = self.registers
-        model = declared_model(registers.device and hardware_of(registers.device))
-        if model is None or not (registers.device and registers.device.noisy_stages):
+        registers, placer = self.registers, self.registers.placer
+        model = placer.hardware.model if placer.hardware else None
+        if model is None or not placer.knows_noise:
             return
         # The registers alone often settle it, which spares compiling the measurement.
         stage = "training" if registers.has_noise_in("training") else "preparation"

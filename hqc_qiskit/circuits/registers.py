@@ -105,6 +105,10 @@ class Registers:
         return self.placer.device
 
     @property
+    def mitigates_readout(self) -> bool:
+        return self.device is not None and self.device.mitigate_readout
+
+    @property
     def width(self) -> int:
         return self.n_copies * self.preparation.n_qubits
 

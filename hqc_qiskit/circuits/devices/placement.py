@@ -103,18 +103,19 @@ class Placer:
         self._couplings: dict[int, list[tuple[int, int]] | None] = {}
 
     @cached_property
-    def _hardware(self) -> Hardware | None:
+    def hardware(self) -> Hardware | None:
+        """The device's gates and noise, if it shows them."""
         source = self.device and hardware_of(self.device)
         return None if source is None else Hardware(source)
 
     @property
     def _own_target(self) -> Target | None:
-        return self._hardware.own_target if self._hardware else None
+        return self.hardware.own_target if self.hardware else None
 
     @property
     def knows_noise(self) -> bool:
         """Whether there is a noise model or backend to simulate, and a stage for its noise."""
-        return bool(self.device and self.device.noisy_stages and self._hardware)
+        return bool(self.device and self.device.noisy_stages and self.hardware)
 
     def _settled(self, width: int) -> list[int]:
         """The first qubits, which are no longer free: ancillas do not move the registers."""
@@ -127,7 +128,7 @@ class Placer:
         if self.device is None:
             return None
         named = None if self.device.qubits is None else [int(q) for q in self.device.qubits]
-        if (hardware := self._hardware) is None:
+        if (hardware := self.hardware) is None:
             if named:
                 raise ValueError("This sampler shows no backend: choose qubits by a pass_manager.")
             return None
@@ -181,7 +182,7 @@ class Placer:
             patch = self._patch(width)
             edges = patch.edges() if patch else None
             if self._manager is not None and width > 2:
-                is_stated = self._hardware and self._hardware.own_target is not None
+                is_stated = self.hardware and self.hardware.own_target is not None
                 wanted = edges or (
                     combinations(range(width), 2) if is_stated else pairwise(range(width))
                 )
@@ -196,7 +197,7 @@ class Placer:
         A pass manager may take any qubits, so there each has the mean over the whole device.
         """
         rates = np.zeros((width, N_RATES))
-        if hardware := self._hardware:
+        if hardware := self.hardware:
             if (qubits := self.physical_qubits(width)) is not None:
                 rates[:] = hardware.rates(hardware.target(max(qubits) + 1), qubits)
             else:
@@ -217,11 +218,11 @@ class Placer:
         except TranspilerError as error:
             raise ValueError(f"The circuit does not fit the device: {error.message}") from error
         all_noisy = self.device and set(self.device.noisy_stages) == set(STAGES)
-        if all_noisy and self._hardware and self._hardware.model:
+        if all_noisy and self.hardware and self.hardware.model:
             # The circuit may be sent as it is, with no program made of it that would check this.
             for name in {item.name for item in placed.circuit.data if len(item.qubits) == 2}:
                 if name != "barrier":
-                    require_noisy_name(self._hardware.model, name)
+                    require_noisy_name(self.hardware.model, name)
         return placed
 
     def translated(self, circuit: QuantumCircuit) -> QuantumCircuit:
@@ -254,7 +255,7 @@ class Placer:
 
     def duration(self, placed: Placed) -> float | None:
         """The seconds that the circuit takes with its readout, if the device states durations."""
-        if (hardware := self._hardware) is None:
+        if (hardware := self.hardware) is None:
             return None
         steps = list(placed.steps())
         is_read = any(step.operation.name == "measure" for step in steps)
@@ -274,7 +275,7 @@ class Placer:
         names = [step.operation.name for step in steps]
         cut = measurement_start(steps)
         parts = steps[:cut], steps[cut + 1 :]
-        hardware = self._hardware
+        hardware = self.hardware
         if self.device and self.device.idle_decay and hardware and hardware.follows_target:
             ends = dict.fromkeys(active, 0.0), self._readout_times(placed, hardware)
             return [schedule(p, hardware, end)[0] for p, end in zip(parts, ends, strict=True)]
@@ -289,7 +290,7 @@ class Placer:
     def program(self, placed: Placed, stages: Sequence[str | None]) -> Program:
         """Add noise. The three `stages` name what is before the barrier, after it, and read."""
         noisy = self.device.noisy_stages if self.device else ()
-        sources = [self._hardware if stage in noisy else None for stage in stages]
+        sources = [self.hardware if stage in noisy else None for stage in stages]
         parts = self._timed_parts(placed)
         program = noisy_program(parts, placed.active, placed.final, sources, self._options)
         if self._own_target is None or not (vendors := vendor_gates(self._own_target)):

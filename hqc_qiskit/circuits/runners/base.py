@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import numpy as np
 
+from ...maths.votes import through_readout
 from ..apparatus import Apparatus
 from ..registers import Registers
 
@@ -14,6 +15,11 @@ from ..registers import Registers
 Draw = Callable[[np.ndarray, int, int], np.ndarray]
 # Training on fewer rows of a class would show those rows, and not the class.
 _FEWEST_ROWS = 32
+
+
+def read_through(chances: np.ndarray, confusions: Sequence[np.ndarray]) -> np.ndarray:
+    """Each row's chances of the bit strings, after one confusion matrix for each qubit."""
+    return through_readout(chances.T, [matrix.T for matrix in confusions]).T
 
 
 class Runner(ABC):
@@ -34,13 +40,17 @@ class Runner(ABC):
         return registers, execution
 
     @classmethod
-    def require_execution(cls, execution: str) -> None:  # noqa: B027
-        """Refuse a way of running rows that this runner does not have."""
+    def require_execution(cls, execution: str) -> None:
+        """Refuse a way of running rows that this runner does not have. By default it has all."""
+        return
 
     @classmethod
     def execution_of(cls, execution: str) -> str:
         """How this runner runs the rows that Aer ran by `execution` in training."""
         return execution
+
+    def _angles(self, inputs: np.ndarray) -> np.ndarray:
+        return self.apparatus.registers.preparation.angles(inputs)
 
     def rounded(self, shots: int) -> int:
         """The shots that a row is known to get when `shots` are asked for."""

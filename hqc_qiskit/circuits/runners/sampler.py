@@ -9,7 +9,6 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult, PubResult
 
-from ...maths.linalg import apply_per_axis
 from ...maths.votes import (
     VoteTable,
     inverse_confusions,
@@ -21,7 +20,7 @@ from ..apparatus import Apparatus
 from ..devices.placement import Placer
 from ..registers import Registers
 from ..steps import Placed
-from .base import Draw, Runner
+from .base import Draw, Runner, read_through
 from .jobs import (
     REGISTER,
     Check,
@@ -166,14 +165,11 @@ class SamplerRunner(Runner):
 
     def frequencies(self, inputs: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
         n_strings = len(self.apparatus.compiled.class_weights)
-        angles = self.apparatus.registers.preparation.angles(inputs)
+        angles = self._angles(inputs)
         outcomes = self.circuit.all_outcomes(angles, shots, rng)
         seen = np.array([np.bincount(row, minlength=n_strings) / len(row) for row in outcomes])
-        if (confusions := self.circuit.calibrate()) is None:
-            return seen
-        inverses = [inverse.T for inverse in reversed(inverse_confusions(confusions))]
-        tensor = seen.T.reshape((2,) * len(inverses) + (-1,))
-        return apply_per_axis(inverses, tensor).reshape(n_strings, -1).T
+        confusions = self.circuit.calibrate()
+        return seen if confusions is None else read_through(seen, inverse_confusions(confusions))
 
     def decision_values(self, inputs: np.ndarray, execution: str) -> np.ndarray:
         raise ValueError(
@@ -184,7 +180,7 @@ class SamplerRunner(Runner):
         self, inputs: np.ndarray, cap: int, execution: str, rng: np.random.Generator
     ) -> Draw:
         self.require_execution(execution)
-        angles = self.apparatus.registers.preparation.angles(inputs)
+        angles = self._angles(inputs)
         circuit, stock = self.circuit, None
 
         def draw(rows: np.ndarray, shots: int, spent: int) -> np.ndarray:
@@ -220,7 +216,7 @@ def _register(apparatus: Apparatus, labels: np.ndarray) -> str:
     Every sampler must return that name, whereas metadata is optional. The placement is left out,
     since it may change with the device's calibration before the result is read.
     """
-    if (device := apparatus.registers.device) and device.mitigate_readout:
+    if apparatus.registers.mitigates_readout:
         raise ValueError(
             "Readout mitigation needs calibration circuits, and a PUB holds one circuit. Fit with "
             "mitigate_readout=False, or pass the sampler as the device and call predict or sample."

@@ -10,7 +10,7 @@ import numpy as np
 from qiskit.circuit.library import UnitaryGate
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
-from ...maths.linalg import apply_per_axis, distinct_rows, matmul, real_if_close
+from ...maths.linalg import distinct_rows, matmul, real_if_close
 from ...maths.measurements.ridge import AnyMeasurement
 from ...maths.states import permute_qubits, product_expectations
 from ...maths.votes import VoteTable, count_votes, through_readout, vote_table
@@ -28,7 +28,7 @@ from ..aer import (
 from ..registers import Registers, Stage
 from ..steps import Program, Step, channel
 from ..synthesis import dilate
-from .base import Draw, Runner
+from .base import Draw, Runner, read_through
 
 # --------------------------------------------------------------------------------------------------
 # Whole circuits: all registers and the measurement together.
@@ -74,11 +74,7 @@ class JointCircuit:
     def outcomes(self, angles: np.ndarray, *, misread: bool) -> np.ndarray:
         """Each row's chance of each bit string, with readout error if it is `misread`."""
         chances = np.vstack(list(self._unread(angles)))
-        if not misread:
-            return chances
-        confusions = [matrix.T for matrix in reversed(self.program.confusions)]
-        tensor = chances.T.reshape((2,) * len(confusions) + (-1,))
-        return apply_per_axis(confusions, tensor).reshape(-1, len(angles)).T
+        return read_through(chances, self.program.confusions) if misread else chances
 
     def probabilities(self, angles: np.ndarray) -> np.ndarray:
         """The chance that one shot votes for each class."""
@@ -131,9 +127,6 @@ class AerRunner(Runner):
     @abstractmethod
     def _factored_values(self, inputs: np.ndarray) -> np.ndarray: ...
 
-    def _angles(self, inputs: np.ndarray) -> np.ndarray:
-        return self.apparatus.registers.preparation.angles(inputs)
-
     @abstractmethod
     def _for(self, registers: Registers) -> "AerRunner":
         """The same measurement after another preparation."""
@@ -164,8 +157,7 @@ class AerRunner(Runner):
 
     def outcomes(self, inputs: np.ndarray) -> np.ndarray:
         """Each row's chance of each bit string, with readout error unless it is mitigated."""
-        device = self.apparatus.registers.device
-        misread = not (device and device.mitigate_readout)
+        misread = not self.apparatus.registers.mitigates_readout
         return self._by_part(
             inputs, lambda runner, own: runner.joint.outcomes(runner._angles(own), misread=misread)
         )
@@ -261,8 +253,7 @@ class GateRunner(AerRunner):
 
     @cached_property
     def _table(self) -> VoteTable:
-        device = self.apparatus.registers.device
-        confusions = self.program.confusions if device and device.mitigate_readout else None
+        confusions = self.program.confusions if self.apparatus.registers.mitigates_readout else None
         return vote_table(self.apparatus.compiled.class_weights, confusions)
 
     @property

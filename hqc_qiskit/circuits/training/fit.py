@@ -135,9 +135,8 @@ def tomography_on_aer(task: Task) -> Fit:
         tomography.draw_tallies(rho, task.fit_shots, program.confusions, rng)
         for rho in truth.within(registers.qubit_basis).centroids
     )
-    mitigated = registers.device is not None and registers.device.mitigate_readout
     return Fit(
-        _from_tallies(task, tallies, program.confusions if mitigated else None),
+        _from_tallies(task, tallies, program.confusions if registers.mitigates_readout else None),
         _describe(task, "noisy Aer" if program.is_noisy else "ideal Aer"),
         truth.execution,
         program.is_noisy,

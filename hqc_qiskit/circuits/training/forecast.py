@@ -9,7 +9,6 @@ from qiskit import QuantumCircuit
 
 from ..apparatus import Apparatus
 from ..budget.network import Edges, useful_gates
-from ..devices.device import hardware_of
 from ..devices.hardware import Hardware
 from ..registers import Registers
 from ..steps import Placed, measurement_start
@@ -40,7 +39,7 @@ class Forecast(NamedTuple):
     def of(cls, registers: Registers, n_qubits: int) -> Self:
         """Place the registers and one gate on each coupling, and add up the errors."""
         edges = registers.placer.coupling(n_qubits)
-        if (source := registers.device and hardware_of(registers.device)) is None:
+        if (hardware := registers.placer.hardware) is None:
             return cls(n_qubits, edges)
         probe = QuantumCircuit(n_qubits)
         pairs = edges or list(pairwise(range(n_qubits)))
@@ -49,7 +48,7 @@ class Forecast(NamedTuple):
             # Any angle that is no multiple of a quarter turn takes as many pulses as a trained one.
             probe.ry(1.0, pair)
         gates = CompiledMeasurement(probe, np.ones((1, 1)), "probe")
-        errors = _errors(Apparatus(registers, None, "auto", 0, gates).placed, Hardware(source))
+        errors = _errors(Apparatus(registers, None, "auto", 0, gates).placed, hardware)
         stages = "preparation", "measurement", "readout"
         before, after, readout = (
             error * registers.has_noise_in(stage)
