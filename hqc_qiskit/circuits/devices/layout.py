@@ -1,4 +1,4 @@
-"""Which physical qubits to use, and a circuit in their gates."""
+"""Patches of a device: choosing their qubits, and transpiling circuits into their gates."""
 
 import heapq
 import math
@@ -33,7 +33,7 @@ from .hardware import (
 )
 
 # --------------------------------------------------------------------------------------------------
-# A circuit in a target's gates, with its qubit i starting on the target's qubit i.
+# Transpiling, with a circuit's qubit i starting on the target's qubit i.
 
 # Saving pulses takes time quadratic in the gates, and no device keeps a signal through more.
 _MOST_CX_TO_TIDY = 300
@@ -116,7 +116,7 @@ def transpile_plainly(circuit: QuantumCircuit, target: Target) -> Placed:
 
 
 # --------------------------------------------------------------------------------------------------
-# The chosen qubits of a device, their working gates, and circuits placed on them.
+# Patches and their working gates.
 
 # Turning a gate round costs four one-qubit gates, so only a clearly worse direction is given up.
 _WORSE_FACTOR, _WORSE_MARGIN = 2, 0.01
@@ -153,7 +153,10 @@ def working_gates(
 
 
 class Patch(NamedTuple):
-    """A target on some `qubits`, renumbered from 0, of a device that has `size` qubits."""
+    """The physical `qubits` that run one circuit, out of a device's `size` qubits.
+
+    `target` has their gates, with the qubits renumbered from 0.
+    """
 
     target: Target
     qubits: list[int]
@@ -174,8 +177,15 @@ class Patch(NamedTuple):
         return Placed(placed, [self.qubits[q] for q in local.final])
 
 
-def cut_patch(hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
-    """The patch on `qubits`, without broken directions and gates that would escape the noise."""
+def cut_patch(
+    hardware: Hardware, target: Target, qubits: list[int], *, plain: bool = False
+) -> Patch:
+    """The patch on `qubits`, without broken directions and gates that would escape the noise.
+
+    A `plain` one keeps them all, and is transpiled by level 1 alone.
+    """
+    if plain:
+        return Patch(restrict(target, qubits), qubits, target.num_qubits, transpile_plainly)
     single, pairs = working_gates(hardware, target)
     if faulty := [qubit for qubit in qubits if qubit not in single]:
         raise ValueError(f"The qubits {faulty} are faulty: the device has no gates for them.")
@@ -185,7 +195,7 @@ def cut_patch(hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
 
 
 # --------------------------------------------------------------------------------------------------
-# Which physical qubits to use: a line of good, long-lived qubits, wherever the device has one.
+# Choosing qubits: a line of good, long-lived ones, wherever the device has one.
 
 _BEAM_WIDTH = 300
 # Only the best few sets try to leave the line, which keeps the search linear in the width.

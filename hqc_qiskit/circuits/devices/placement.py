@@ -1,11 +1,10 @@
-"""From a logical circuit to the gates and channels that a device would apply."""
+"""From a logical circuit to the gates, waits and channels that a device would apply."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, pairwise
-from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -14,7 +13,7 @@ from qiskit.transpiler import Target, TranspilerError
 from qiskit.utils import apply_prefix
 
 from ..steps import Placed, Program, Step, Wait, measurement_start
-from .device import Device, hardware_of, probe_coupling, repetition_delay, run_options
+from .device import STAGES, Device, hardware_of, probe_coupling, repetition_delay, run_options
 from .hardware import (
     N_RATES,
     Hardware,
@@ -31,7 +30,7 @@ from .layout import (
 from .noise import noisy_program, require_noisy_name
 
 # --------------------------------------------------------------------------------------------------
-# When each gate runs if all run as late as possible, and how long qubits wait between them.
+# Scheduling: every gate runs as late as possible.
 
 # Sums of durations differ by rounding, and no device resolves a picosecond.
 _SHORTEST_WAIT = 1e-12
@@ -52,7 +51,8 @@ def schedule(
     """The steps with the waits among them, and the time that they take.
 
     `ends` has every qubit, and the time that it still needs after the steps, as for its readout.
-    A delay in the circuit becomes a wait too.
+    A delay in the circuit becomes a wait too. Qiskit's `ALAPScheduleAnalysis` gives start times
+    only, so finding the waits would take this same loop, after building a DAG for it.
     """
     needed = defaultdict(float, ends)
     backwards: list[Step | Wait] = []
@@ -76,45 +76,46 @@ def schedule(
 
 
 # --------------------------------------------------------------------------------------------------
-# From a logical circuit to the gates and channels that a device would apply.
+# Placing a model's circuits.
 
 
 class Placer:
     """Transpiles all circuits of one model, so that its registers keep their qubits.
 
-    `qubits` are those of a saved model, and take the place of the search for a layout.
+    `qubits` are those of a saved model, and take the place of the search for a layout. `plain`
+    circuits take every gate that the target lists, and no pulses are saved in them.
     """
 
     def __init__(
-        self, device: Device | None, n_register_qubits: int, qubits: Sequence[int] | None = None
+        self,
+        device: Device | None,
+        n_register_qubits: int,
+        qubits: Sequence[int] | None = None,
+        *,
+        plain: bool = False,
     ) -> None:
-        self.device = device
+        self.device, self.plain = device, plain
         self._n_register_qubits = n_register_qubits
         self._saved = [] if qubits is None else [int(qubit) for qubit in qubits]
         self._manager = device.pass_manager if device else None
-        self._options = self._find_options(device) if device else {}
+        self._options = run_options(device and device.source)
         self._patches: dict[int, Patch | None] = {}
         self._couplings: dict[int, list[tuple[int, int]] | None] = {}
 
-    def _find_options(self, device: Device) -> dict[str, Any]:
-        return run_options(device.source)
-
-    def _find_hardware(self, device: Device) -> Hardware | None:
-        source = hardware_of(device)
-        return None if source is None else Hardware(source)
-
     @cached_property
-    def _hardware(self) -> Hardware | None:
-        return self._find_hardware(self.device) if self.device else None
+    def hardware(self) -> Hardware | None:
+        """The device's gates and noise, if it shows them."""
+        source = self.device and hardware_of(self.device)
+        return None if source is None else Hardware(source)
 
     @property
     def _own_target(self) -> Target | None:
-        return self._hardware.own_target if self._hardware else None
+        return self.hardware.own_target if self.hardware else None
 
     @property
     def knows_noise(self) -> bool:
         """Whether there is a noise model or backend to simulate, and a stage for its noise."""
-        return bool(self.device and self.device.noisy_stages and self._hardware)
+        return bool(self.device and self.device.noisy_stages and self.hardware)
 
     def _settled(self, width: int) -> list[int]:
         """The first qubits, which are no longer free: ancillas do not move the registers."""
@@ -123,25 +124,19 @@ class Placer:
         registers = self._patch(self._n_register_qubits)
         return registers.qubits if registers else []
 
-    def _choose(self, hardware: Hardware, target: Target, width: int) -> list[int]:
-        first = self._settled(width)
-        return first if len(first) == width else choose_qubits(hardware, target, width, first)
-
-    def _cut(self, hardware: Hardware, target: Target, qubits: list[int]) -> Patch:
-        return cut_patch(hardware, target, qubits)
-
     def _find_patch(self, width: int) -> Patch | None:
         if self.device is None:
             return None
         named = None if self.device.qubits is None else [int(q) for q in self.device.qubits]
-        if (hardware := self._hardware) is None:
+        if (hardware := self.hardware) is None:
             if named:
                 raise ValueError("This sampler shows no backend: choose qubits by a pass_manager.")
             return None
         if named and len(named) < width:
             raise ValueError(f"The circuit needs {width} qubits, and Device names {len(named)}.")
         needed = max(named) + 1 if named else width
-        highest = max(self._settled(width), default=0)
+        qubits = named[:width] if named else self._settled(width)
+        highest = max(qubits, default=0)
         if not named and highest >= hardware.target(needed).num_qubits:
             needed = max(width, highest + 1)
         target = hardware.target(needed)
@@ -155,8 +150,9 @@ class Placer:
                 f"The circuit needs {needed} qubits, and the device has {target.num_qubits}. "
                 "Use fewer copies or features, or a larger device."
             )
-        qubits = named[:width] if named else self._choose(hardware, target, width)
-        patch = self._cut(hardware, target, qubits)
+        if len(qubits) < width:
+            qubits = choose_qubits(hardware, target, width, qubits)
+        patch = cut_patch(hardware, target, qubits, plain=self.plain)
         coupling = patch.target.build_coupling_map()
         if width > 1 and coupling is not None and not coupling.is_connected():
             raise ValueError(f"The qubits {qubits} are not connected on this device.")
@@ -186,7 +182,7 @@ class Placer:
             patch = self._patch(width)
             edges = patch.edges() if patch else None
             if self._manager is not None and width > 2:
-                is_stated = self._hardware and self._hardware.own_target is not None
+                is_stated = self.hardware and self.hardware.own_target is not None
                 wanted = edges or (
                     combinations(range(width), 2) if is_stated else pairwise(range(width))
                 )
@@ -201,7 +197,7 @@ class Placer:
         A pass manager may take any qubits, so there each has the mean over the whole device.
         """
         rates = np.zeros((width, N_RATES))
-        if hardware := self._hardware:
+        if hardware := self.hardware:
             if (qubits := self.physical_qubits(width)) is not None:
                 rates[:] = hardware.rates(hardware.target(max(qubits) + 1), qubits)
             else:
@@ -221,11 +217,12 @@ class Placer:
                 return Placed(circuit, list(range(width)))
         except TranspilerError as error:
             raise ValueError(f"The circuit does not fit the device: {error.message}") from error
-        if self.device and self.device.is_sampler and self._hardware and self._hardware.model:
-            # No program is made for a sampler, so its gates are checked here.
+        all_noisy = self.device and set(self.device.noisy_stages) == set(STAGES)
+        if all_noisy and self.hardware and self.hardware.model:
+            # The circuit may be sent as it is, with no program made of it that would check this.
             for name in {item.name for item in placed.circuit.data if len(item.qubits) == 2}:
                 if name != "barrier":
-                    require_noisy_name(self._hardware.model, name)
+                    require_noisy_name(self.hardware.model, name)
         return placed
 
     def translated(self, circuit: QuantumCircuit) -> QuantumCircuit:
@@ -258,7 +255,7 @@ class Placer:
 
     def duration(self, placed: Placed) -> float | None:
         """The seconds that the circuit takes with its readout, if the device states durations."""
-        if (hardware := self._hardware) is None:
+        if (hardware := self.hardware) is None:
             return None
         steps = list(placed.steps())
         is_read = any(step.operation.name == "measure" for step in steps)
@@ -278,7 +275,7 @@ class Placer:
         names = [step.operation.name for step in steps]
         cut = measurement_start(steps)
         parts = steps[:cut], steps[cut + 1 :]
-        hardware = self._hardware
+        hardware = self.hardware
         if self.device and self.device.idle_decay and hardware and hardware.follows_target:
             ends = dict.fromkeys(active, 0.0), self._readout_times(placed, hardware)
             return [schedule(p, hardware, end)[0] for p, end in zip(parts, ends, strict=True)]
@@ -293,7 +290,7 @@ class Placer:
     def program(self, placed: Placed, stages: Sequence[str | None]) -> Program:
         """Add noise. The three `stages` name what is before the barrier, after it, and read."""
         noisy = self.device.noisy_stages if self.device else ()
-        sources = [self._hardware if stage in noisy else None for stage in stages]
+        sources = [self.hardware if stage in noisy else None for stage in stages]
         parts = self._timed_parts(placed)
         program = noisy_program(parts, placed.active, placed.final, sources, self._options)
         if self._own_target is None or not (vendors := vendor_gates(self._own_target)):

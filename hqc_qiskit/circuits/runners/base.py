@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
 
+from ...maths.votes import through_readout
 from ..apparatus import Apparatus
+from ..registers import Registers
 
 # (indices of rows, shots for each, shots that they have had) -> counts, shape (rows, classes)
 Draw = Callable[[np.ndarray, int, int], np.ndarray]
@@ -15,11 +17,19 @@ Draw = Callable[[np.ndarray, int, int], np.ndarray]
 _FEWEST_ROWS = 32
 
 
+def read_through(chances: np.ndarray, confusions: Sequence[np.ndarray]) -> np.ndarray:
+    """Each row's chances of the bit strings, after one confusion matrix for each qubit."""
+    return through_readout(chances.T, [matrix.T for matrix in confusions]).T
+
+
 class Runner(ABC):
     """Measures rows on an apparatus. `inputs` are what its preparation takes, one for each row."""
 
     # Whether shots are bought from a device, and so cannot be drawn again from a seed.
     sends_jobs: ClassVar[bool] = False
+    # In a fit's description: where shots come from, and where simulated outcomes do.
+    shots_source: ClassVar[str] = "Aer"
+    noise_source: ClassVar[str] = "noisy Aer"
 
     def __init__(self, apparatus: Apparatus) -> None:
         self.apparatus = apparatus
@@ -27,6 +37,24 @@ class Runner(ABC):
     def remembering(self) -> Self:
         """A runner that simulates equal requests only once, for a caller that repeats them."""
         return self
+
+    @classmethod
+    def for_training(cls, registers: Registers, execution: str) -> tuple[Registers, str]:
+        """The registers on which Aer finds the training rows' states, and how it runs them."""
+        return registers, execution
+
+    @classmethod
+    def require_execution(cls, execution: str) -> None:
+        """Refuse a way of running rows that this runner does not have. By default it has all."""
+        return
+
+    @classmethod
+    def execution_of(cls, execution: str) -> str:
+        """How this runner runs the rows that Aer ran by `execution` in training."""
+        return execution
+
+    def _angles(self, inputs: np.ndarray) -> np.ndarray:
+        return self.apparatus.registers.preparation.angles(inputs)
 
     def rounded(self, shots: int) -> int:
         """The shots that a row is known to get when `shots` are asked for."""

@@ -9,7 +9,6 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult, PubResult
 
-from ...maths.linalg import apply_per_axis
 from ...maths.votes import (
     VoteTable,
     inverse_confusions,
@@ -19,8 +18,9 @@ from ...maths.votes import (
 )
 from ..apparatus import Apparatus
 from ..devices.placement import Placer
+from ..registers import Registers
 from ..steps import Placed
-from .base import Draw, Runner
+from .base import Draw, Runner, read_through
 from .jobs import (
     REGISTER,
     Check,
@@ -39,7 +39,7 @@ from .jobs import (
 from .simulated import GateRunner
 
 # --------------------------------------------------------------------------------------------------
-# Circuits on a `SamplerV2`: the rows go as a parameter sweep, in as few jobs as are allowed.
+# One circuit, with the rows as a parameter sweep.
 
 CALIBRATION_SHOTS = 8192
 
@@ -112,13 +112,29 @@ class SamplerCircuit:
 
 
 # --------------------------------------------------------------------------------------------------
-# Rows measured by a `SamplerV2`.
+# The runner.
 
 
 class SamplerRunner(Runner):
     """Sends jobs, and so gives counts only."""
 
     sends_jobs = True
+    shots_source = "the sampler"
+    noise_source = "the noise model of the sampler's backend"
+
+    @classmethod
+    def for_training(cls, registers: Registers, execution: str) -> tuple[Registers, str]:
+        # A sampler gives no states, so ideal Aer does.
+        return registers.without_device(), "auto"
+
+    @classmethod
+    def require_execution(cls, execution: str) -> None:
+        if execution == "factored":
+            raise ValueError("A sampler runs whole circuits, so execution='factored' is not valid.")
+
+    @classmethod
+    def execution_of(cls, execution: str) -> str:
+        return "joint"
 
     @cached_property
     def circuit(self) -> SamplerCircuit:
@@ -149,14 +165,11 @@ class SamplerRunner(Runner):
 
     def frequencies(self, inputs: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
         n_strings = len(self.apparatus.compiled.class_weights)
-        angles = self.apparatus.registers.preparation.angles(inputs)
+        angles = self._angles(inputs)
         outcomes = self.circuit.all_outcomes(angles, shots, rng)
         seen = np.array([np.bincount(row, minlength=n_strings) / len(row) for row in outcomes])
-        if (confusions := self.circuit.calibrate()) is None:
-            return seen
-        inverses = [inverse.T for inverse in reversed(inverse_confusions(confusions))]
-        tensor = seen.T.reshape((2,) * len(inverses) + (-1,))
-        return apply_per_axis(inverses, tensor).reshape(n_strings, -1).T
+        confusions = self.circuit.calibrate()
+        return seen if confusions is None else read_through(seen, inverse_confusions(confusions))
 
     def decision_values(self, inputs: np.ndarray, execution: str) -> np.ndarray:
         raise ValueError(
@@ -166,9 +179,8 @@ class SamplerRunner(Runner):
     def shots_on(
         self, inputs: np.ndarray, cap: int, execution: str, rng: np.random.Generator
     ) -> Draw:
-        if execution == "factored":
-            raise ValueError("A sampler runs whole circuits, so execution='factored' is not valid.")
-        angles = self.apparatus.registers.preparation.angles(inputs)
+        self.require_execution(execution)
+        angles = self._angles(inputs)
         circuit, stock = self.circuit, None
 
         def draw(rows: np.ndarray, shots: int, spent: int) -> np.ndarray:
@@ -187,7 +199,7 @@ class SamplerRunner(Runner):
 
 
 # --------------------------------------------------------------------------------------------------
-# A model's rows as a PUB that users submit themselves, and its result as counts.
+# PUBs that users submit themselves, and their results.
 
 
 class Pub(NamedTuple):
@@ -204,7 +216,7 @@ def _register(apparatus: Apparatus, labels: np.ndarray) -> str:
     Every sampler must return that name, whereas metadata is optional. The placement is left out,
     since it may change with the device's calibration before the result is read.
     """
-    if (device := apparatus.registers.device) and device.mitigate_readout:
+    if apparatus.registers.mitigates_readout:
         raise ValueError(
             "Readout mitigation needs calibration circuits, and a PUB holds one circuit. Fit with "
             "mitigate_readout=False, or pass the sampler as the device and call predict or sample."

@@ -1,4 +1,4 @@
-"""The two runners on Aer: one applies the measurement as a matrix, and one gate by gate."""
+"""The two runners on Aer, by matrix and gate by gate, and the whole circuit that both can run."""
 
 import copy
 from abc import abstractmethod
@@ -11,7 +11,7 @@ import numpy as np
 from qiskit.circuit.library import UnitaryGate
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
-from ...maths.linalg import apply_per_axis, distinct_rows, matmul, real_if_close
+from ...maths.linalg import distinct_rows, matmul, real_if_close
 from ...maths.measurements.ridge import AnyMeasurement
 from ...maths.states import permute_qubits, product_expectations
 from ...maths.votes import VoteTable, count_votes, through_readout, vote_table
@@ -29,10 +29,10 @@ from ..aer import (
 from ..registers import Registers, Stage
 from ..steps import Program, Step, channel
 from ..synthesis import dilate
-from .base import Draw, Runner
+from .base import Draw, Runner, read_through
 
 # --------------------------------------------------------------------------------------------------
-# Each row's whole circuit in Aer: all registers and the measurement together.
+# Whole circuits: all registers and the measurement together.
 
 # For one row in one job: Aer holds all its shots in memory, and cannot be interrupted.
 _MOST_SHOTS = 2**20
@@ -75,11 +75,7 @@ class JointCircuit:
     def outcomes(self, angles: np.ndarray, *, misread: bool) -> np.ndarray:
         """Each row's chance of each bit string, with readout error if it is `misread`."""
         chances = np.vstack(list(self._unread(angles)))
-        if not misread:
-            return chances
-        confusions = [matrix.T for matrix in reversed(self.program.confusions)]
-        tensor = chances.T.reshape((2,) * len(confusions) + (-1,))
-        return apply_per_axis(confusions, tensor).reshape(-1, len(angles)).T
+        return read_through(chances, self.program.confusions) if misread else chances
 
     def probabilities(self, angles: np.ndarray) -> np.ndarray:
         """The chance that one shot votes for each class."""
@@ -115,7 +111,7 @@ class JointCircuit:
 
 
 # --------------------------------------------------------------------------------------------------
-# What the two runners on Aer share: the choice between joint and factored execution.
+# What both runners share: the choice between joint and factored execution.
 
 
 class AerRunner(Runner):
@@ -138,9 +134,6 @@ class AerRunner(Runner):
 
     @abstractmethod
     def _factored_values(self, inputs: np.ndarray) -> np.ndarray: ...
-
-    def _angles(self, inputs: np.ndarray) -> np.ndarray:
-        return self.apparatus.registers.preparation.angles(inputs)
 
     @abstractmethod
     def _for(self, registers: Registers) -> "AerRunner":
@@ -179,8 +172,7 @@ class AerRunner(Runner):
 
     def outcomes(self, inputs: np.ndarray) -> np.ndarray:
         """Each row's chance of each bit string, with readout error unless it is mitigated."""
-        device = self.apparatus.registers.device
-        misread = not (device and device.mitigate_readout)
+        misread = not self.apparatus.registers.mitigates_readout
         return self._by_part(
             inputs, lambda runner, own: runner.joint.outcomes(runner._angles(own), misread=misread)
         )
@@ -212,7 +204,7 @@ class AerRunner(Runner):
 
 
 # --------------------------------------------------------------------------------------------------
-# A noiseless measurement as one matrix in its own small basis, on the states that Aer prepares.
+# A noiseless measurement as one matrix.
 
 
 class MatrixRunner(AerRunner):
@@ -260,7 +252,7 @@ class MatrixRunner(AerRunner):
 
 
 # --------------------------------------------------------------------------------------------------
-# The measurement gate by gate in Aer, with any noise that the device adds to each.
+# The measurement gate by gate, with the device's noise.
 
 _STAGES = ("preparation", "measurement", "readout")
 
@@ -276,8 +268,7 @@ class GateRunner(AerRunner):
 
     @cached_property
     def _table(self) -> VoteTable:
-        device = self.apparatus.registers.device
-        confusions = self.program.confusions if device and device.mitigate_readout else None
+        confusions = self.program.confusions if self.apparatus.registers.mitigates_readout else None
         return vote_table(self.apparatus.compiled.class_weights, confusions)
 
     @property
