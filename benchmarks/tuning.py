@@ -20,7 +20,6 @@ SIZES = [
     *((name, 240) for name in ("banana", "heart-statlog", "ionosphere", "vehicle")),
     *((name, 1000) for name in ("banana", "magic", "segmentation")),
     ("phoneme", 3000),
-    ("magic", 4000),
 ]
 
 

@@ -2,21 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Parameter, ParameterExpression, ParameterVector
+from qiskit.circuit import (
+    CircuitInstruction,
+    Instruction,
+    Parameter,
+    ParameterExpression,
+    ParameterVector,
+)
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 from qiskit_aer import AerError, AerSimulator
+from qiskit_aer.library import SetDensityMatrix, SetStatevector
 from scipy.cluster.hierarchy import DisjointSet
-from scipy.sparse import csc_array
 
 from ..errors import SimulationError
 from ..maths.linalg import real_if_close
 from ..maths.memory import BLOCK_NUMBERS, memory_limit, require_memory, row_blocks
+from ..maths.threads import thread_count
 from ..progress import tracked
 from .steps import Program, Step, merged
 
@@ -28,6 +35,8 @@ _MOST_EXPERIMENTS = 512
 # An experiment's overhead is as much as that of handing Aer this many steps.
 _STEPS_AN_EXPERIMENT = 2
 _MOST_ROWS_AN_EXPERIMENT = 32
+# Another thread pays once it has this many steps to run.
+_STEPS_A_LANE = 4000
 
 
 @cache
@@ -71,13 +80,12 @@ class Template:
         """Each row's value of each parameter."""
         if not np.isfinite(angles).all():
             raise ValueError("A state holds NaN or infinity, which Aer would run without a word.")
-        entries = [
-            (at, *term) for at, (_, terms) in enumerate(self._terms) for term in terms.items()
-        ]
-        columns, indices, slopes = zip(*entries, strict=True) if entries else ((), (), ())
-        shape = angles.shape[1], len(self._terms)
-        constants = [constant for constant, _ in self._terms]
-        return angles @ csc_array((slopes, (indices, columns)), shape) + constants
+        if not self._terms:
+            return angles[:, :0]
+        constants, terms = zip(*self._terms, strict=True)
+        slopes = [slope for term in terms for slope in term.values()]
+        products = angles[:, [index for term in terms for index in term]] * slopes
+        return np.add.reduceat(products, np.cumsum([0, *map(len, terms[:-1])]), axis=1) + constants
 
     def run(self, angles: np.ndarray, **options: Any) -> list[Any]:
         """One job, and the data of its result for each row of `angles`."""
@@ -87,29 +95,40 @@ class Template:
         """Each row's density matrix on the qubits `saved`, or else its state vector.
 
         Most of Aer's time is its overhead for each experiment. So one experiment prepares a row,
-        saves it, resets the qubits without noise, and goes on to the next row.
+        saves it, goes back to |0…0⟩ without noise, and goes on to the next row.
         """
         values, own = self._values(angles), list(self._parameters.values())
-        share = math.isqrt(_STEPS_AN_EXPERIMENT * len(values) // (len(self.circuit) + 2))
-        share = min(max(share * bool(own), 1), _MOST_ROWS_AN_EXPERIMENT)
-        circuit, parameters = self.circuit.copy_empty_like(), []
-        for slot in range(share):
-            if slot:
-                circuit.reset(circuit.qubits)
-            fresh = list(ParameterVector(f"row{slot}", len(own))) if slot else own
-            renamed = dict(zip(own, fresh, strict=True)) if slot else {}
-            circuit.compose(self.circuit.assign_parameters(renamed), inplace=True, copy=False)
-            parameters += fresh
-            if saved is None:
-                circuit.save_statevector(label=f"row{slot}")
-            else:
-                circuit.save_density_matrix(saved, label=f"row{slot}")
-        n_experiments, labels = -(-len(values) // share), [f"row{slot}" for slot in range(share)]
-        results = _run(
-            circuit, parameters, np.resize(values, (n_experiments, len(parameters))), options
+        work = len(values) * len(self.circuit) * bool(own)
+        lanes = (
+            min(thread_count(), len(values), work // _STEPS_A_LANE) if work > _STEPS_A_LANE else 1
         )
+        share = math.isqrt(_STEPS_AN_EXPERIMENT * len(values) // (lanes * (len(self.circuit) + 4)))
+        share = min(max(share * bool(own), 1), _MOST_ROWS_AN_EXPERIMENT)
+        labels = [f"row{slot}" for slot in range(share)]
+        circuit, parameters = self.circuit.copy(), own.copy()
+        for label in labels:
+            if label != labels[0]:
+                circuit.append(
+                    _start(circuit.num_qubits, options.get("method")), circuit.qubits, copy=False
+                )
+                parameters += (fresh := list(ParameterVector(label, len(own))))
+                renamed = self.circuit.assign_parameters(dict(zip(own, fresh, strict=True)))
+                circuit.compose(renamed, inplace=True, copy=False)
+            if saved is None:
+                circuit.save_statevector(label=label)
+            else:
+                circuit.save_density_matrix(saved, label=label)
+        packed = np.resize(values, (max(lanes, -(-len(values) // share)), len(parameters)))
+        results = _run(circuit, parameters, packed, options, lanes)
         found = [getattr(data, label).data for data in results for label in labels]
         return real_if_close(np.array(found[: len(values)]))
+
+
+@lru_cache(maxsize=4)
+def _start(width: int, method: str | None) -> Instruction:
+    """Back to |0…0⟩, which is quicker than resetting each qubit."""
+    zero = np.eye(1, 2**width)[0]
+    return SetStatevector(zero) if method == "statevector" else SetDensityMatrix(np.diag(zero))
 
 
 def _run(
@@ -117,19 +136,26 @@ def _run(
     parameters: list[Parameter],
     values: np.ndarray,
     options: dict[str, Any],
+    lanes: int = 1,
 ) -> list[Any]:
-    """One job, with an experiment for each row of `values`."""
+    """One job, with an experiment for each row of `values`.
+
+    Aer gives a circuit's bindings one thread, so the circuit goes in once for each of `lanes`.
+    """
     options = {"method": "density_matrix", "shots": 1, "seed_simulator": 0} | options
-    binds = [dict(zip(parameters, values.T.tolist(), strict=True))] if parameters else None
+    parts = np.array_split(values, lanes)
+    binds = [dict(zip(parameters, part.T.tolist(), strict=True)) for part in parts]
+    options = {"max_parallel_experiments": lanes, "runtime_parameter_bind_enable": True} | options
     try:
-        job = AerSimulator().run(circuit, binds, runtime_parameter_bind_enable=True, **options)
-        result = job.result()
+        result = (
+            AerSimulator().run([circuit] * lanes, binds if parameters else None, **options).result()
+        )
     except AerError as error:
         raise SimulationError(f"The Aer job failed: {error}") from error
-    expected = len(values) if binds else 1
+    expected = len(values) if parameters else 1
     if not result.success or sum(row.success for row in result.results) != expected:
         raise SimulationError(f"The Aer job failed: {result.status}")
-    return [row.data for row in result.results] * (1 if binds else len(values))
+    return [row.data for row in result.results] * (1 if parameters else len(values))
 
 
 def _affine(expression: ParameterExpression) -> tuple[float, dict[int, float]]:

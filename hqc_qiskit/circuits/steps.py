@@ -76,28 +76,39 @@ def _product(steps: list[Step], qubits: tuple[int, ...]) -> Step:
     return Step(channel(total) if is_noisy else UnitaryGate(total, check_input=False), qubits)
 
 
-def merged(steps: Iterable[Step]) -> Iterator[Step]:
+def merged(steps: Iterable[Step]) -> list[Step]:
     """The same map in fewer steps, since Aer pays for each step in each row.
 
     Runs of fixed one-qubit steps become one. A noisy two-qubit gate, its channel and the runs
-    before them become one too. Two-qubit gates are never joined with each other.
+    around them become one too. Two-qubit gates are never joined with each other.
     """
     runs: dict[int, list[Step]] = {}
-    pending = list(steps)[::-1]
+    pending, done = list(steps)[::-1], list[Step]()
+    # For a qubit whose last step in `done` is a noisy pair, that step's position.
+    pairs: dict[int, int] = {}
 
     def ended(qubits: Iterable[int]) -> list[Step]:
         return [_product(runs.pop(qubit), (qubit,)) for qubit in qubits if qubit in runs]
+
+    def flush(qubits: Iterable[int]) -> None:
+        for qubit in qubits:
+            if (at := pairs.pop(qubit, None)) is None:
+                done.extend(ended([qubit]))
+            else:
+                done[at] = _product([done[at], *ended([qubit])], done[at].qubits)
 
     while pending:
         step = pending.pop()
         if len(step.qubits) == 1 and _is_fixed(step.operation):
             runs.setdefault(step.qubits[0], []).append(step)
         elif pending and _is_noisy_pair(step, pending[-1]):
-            yield _product([*ended(step.qubits), step, pending.pop()], step.qubits)
+            pairs |= dict.fromkeys(step.qubits, len(done))
+            done.append(_product([*ended(step.qubits), step, pending.pop()], step.qubits))
         else:
-            yield from ended(step.qubits)
-            yield step
-    yield from ended(list(runs))
+            flush(step.qubits)
+            done.append(step)
+    flush(list(runs))
+    return done
 
 
 def _is_noisy_pair(first: Step, second: Step) -> bool:

@@ -36,6 +36,12 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def thread_count() -> int:
+    """The threads that this process may use, as BLAS has been told."""
+    # Aer brings a BLAS of its own, which always reports one thread.
+    return max((lib["num_threads"] for lib in _blas().info()), default=1)
+
+
 def in_worker() -> bool:
     """Whether this thread is one of `in_threads`."""
     return _THIS_THREAD.is_worker
@@ -69,8 +75,7 @@ def in_threads(
     of the cores idle, BLAS keeps its own threads instead.
     """
     most = min(most, len(blocks) // 2)
-    # Aer brings a BLAS of its own, which always reports one thread.
-    cores = max((lib["num_threads"] for lib in _blas().info()), default=1) if most > 1 else 1
+    cores = thread_count() if most > 1 else 1
     count = int(min(cores, most))
     if count < max(2, cores / 2) or not _SETTING.acquire(blocking=False):
         return collect(map(work, blocks))

@@ -12,7 +12,7 @@ from hqc_qiskit.circuits import apparatus
 from hqc_qiskit.circuits.preparation import Preparation
 from hqc_qiskit.circuits.runners import sampler, simulated
 from hqc_qiskit.circuits.synthesis import CompiledMeasurement
-from hqc_qiskit.circuits.training import centroids, records
+from hqc_qiskit.circuits.training import centroids
 from hqc_qiskit.circuits.training import measurement as training
 from hqc_qiskit.estimators import base, validation
 from hqc_qiskit.estimators import simulated as running
@@ -136,8 +136,8 @@ def test_a_wrong_simulated_bound(monkeypatch, wrong):
         setattr(fit, wrong, getattr(fit, wrong) + 1e-6)
         return fit
 
-    plain = records.Fit.measured
-    monkeypatch.setattr(records.Fit, "measured", spoiled)
+    plain = centroids.Fit.measured
+    monkeypatch.setattr(centroids.Fit, "measured", spoiled)
     assert failures() == {"bound_difference"}
 
 
@@ -210,7 +210,7 @@ def test_effects_that_are_not_the_budgeted_circuit(spoil):
 
 
 def test_a_success_that_is_not_the_budgeted_circuits(spoil):
-    spoil(records.Fit, "success_of", lambda success: success + 1e-4)
+    spoil(centroids.Fit, "success_of", lambda success: success + 1e-4)
     assert failures(max_gates=3) == {"published_difference"}
 
 
