@@ -3,6 +3,7 @@
 `python -m benchmarks.devices` writes the tables of docs/devices.md.
 """
 
+import time
 import warnings
 from statistics import median
 
@@ -11,10 +12,21 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import TranspilerError, generate_preset_pass_manager
 from qiskit_aer.noise import NoiseModel
 from sklearn.datasets import make_moons
+from sklearn.model_selection import train_test_split
 
-from hqc_qiskit import AerHelstromClassifier, Device, HelstromClassifier, fake_backend
+from hqc_qiskit import (
+    AerHelstromClassifier,
+    Device,
+    HelstromClassifier,
+    expected_accuracy,
+    fake_backend,
+)
 from hqc_qiskit.circuits.devices.device import fake_backends
+from hqc_qiskit.circuits.devices.hardware import stated_channel
 
+from .accuracy import load
+from .common import ratio, seconds
+from .noisy_accuracy import GATES, GROUPS, MOST_ROWS, SHOTS
 from .pages import fill, markdown
 
 X, Y = make_moons(80, noise=0.2, random_state=0)
@@ -76,6 +88,58 @@ def idle() -> list[dict]:
         for name, backend in [(name, fake_backend(name)) for name in ("sherbrooke", "torino")]
         for n_copies in (1, 2, 3)
     ]
+
+
+def three_qubit_model(device: Device, n_features: int) -> AerHelstromClassifier:
+    """Seven components fill three qubits. Fewer than four features take two."""
+    kept = 7 if n_features > 7 else None
+    trained = {"measurement": "margin", "max_gates": GATES, "n_components": kept}
+    return AerHelstromClassifier(**trained, shots=SHOTS, device=device, random_state=0)
+
+
+def patch_splits() -> list[list[np.ndarray]]:
+    """A split of each real set that has the features for three qubits."""
+    sets = (load(name, MOST_ROWS) for name in " ".join(GROUPS.values()).split())
+    return [
+        train_test_split(X, y, test_size=0.4, stratify=y, random_state=0)
+        for X, y in sets
+        if X.shape[1] > 3
+    ]
+
+
+def patch_figures(model: AerHelstromClassifier, X: np.ndarray, y: np.ndarray) -> list[float]:
+    """The patches, the device's seconds a row, and the balanced accuracy over all shot noise."""
+    size, truth = model.resources(), np.searchsorted(model.classes_, y)
+    score = expected_accuracy(model.vote_probabilities(X), truth, SHOTS, balanced=True).mean
+    return [len(size.patches), size.seconds_per_row, score]
+
+
+def patches() -> list[dict]:
+    """One patch against "auto", as means over the sets."""
+    table, splits = [], patch_splits()
+    for name in ("Torino", "Fez"):
+        backend, figures = fake_backend(name), []
+        for X, X_test, y, y_test in splits:
+            for count in (1, "auto"):
+                model = three_qubit_model(Device(backend, patches=count), X.shape[1])
+                stated_channel.cache_clear()  # A user's first fit has to build its channels.
+                start = time.perf_counter()
+                model.fit(X, y)
+                figures.append([time.perf_counter() - start, *patch_figures(model, X_test, y_test)])
+        one, auto = np.reshape(figures, (-1, 2, 4)).mean(axis=0)
+        table.append(
+            {
+                "Device": name,
+                "Sets": len(splits),
+                "Patches": f"{auto[1]:.1f}",
+                "Device time a row": f"{seconds(one[2])} → {seconds(auto[2])}",
+                "Less by": f"{one[2] / auto[2]:.1f}x",
+                "Balanced accuracy": f"{one[3]:.4f} → {auto[3]:.4f}",
+                "Fit": f"{seconds(one[0])} → {seconds(auto[0])}",
+                "Longer by": ratio(auto[0] / one[0]),
+            }
+        )
+    return table
 
 
 def summary(rows: list[dict]) -> list[dict]:

@@ -30,6 +30,7 @@ from .studies.datasets import Dataset as Dataset
 from .studies.datasets import load_dataset as load_dataset
 from .studies.paper import BenchmarkResult as BenchmarkResult
 from .studies.paper import run_paper_benchmark as run_paper_benchmark
+from .studies.plots.chip import ChipDisplay as ChipDisplay
 from .studies.plots.models import BoundDisplay as BoundDisplay
 from .studies.plots.models import CentroidDisplay as CentroidDisplay
 from .studies.plots.models import TuningDisplay as TuningDisplay
@@ -37,4 +38,6 @@ from .studies.plots.shots import DecisionRegionDisplay as DecisionRegionDisplay
 from .studies.plots.shots import GateBudgetDisplay as GateBudgetDisplay
 from .studies.plots.shots import ProbabilityDisplay as ProbabilityDisplay
 from .studies.plots.shots import ShotSweepDisplay as ShotSweepDisplay
+from .studies.runs import RunReport as RunReport
+from .studies.runs import check_run as check_run
 from .studies.sweep import shot_sweep as shot_sweep

@@ -1,7 +1,9 @@
 """The registers and the measurement that follows them, as circuits on demand."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
@@ -19,6 +21,8 @@ from .synthesis import SYNTHESES, CompiledMeasurement
 class Resources:
     """The size of the whole circuit for one row, after transpiling for the device if any.
 
+    With several patches, the sizes and `physical_qubits` are the first one's.
+
     Attributes
     ----------
     qubits, two_qubit_gates, depth : int
@@ -33,6 +37,8 @@ class Resources:
     seconds_per_row : float or None
         The device time for one row's shots, with the pause between them, and as many as a
         sampler's twirling rounds them up to. It leaves out queueing and each job's fixed cost.
+    patches : tuple of tuples of int
+        The physical qubits of each patch, those that are read first. It is empty without a device.
     """
 
     qubits: int
@@ -43,6 +49,14 @@ class Resources:
     physical_qubits: tuple[int, ...] | None = None
     duration: float | None = None
     seconds_per_row: float | None = None
+    patches: tuple[tuple[int, ...], ...] = ()
+
+
+class OtherPatch(NamedTuple):
+    """A patch after the first: where each logical qubit starts, and its own table of votes."""
+
+    qubits: tuple[int, ...]
+    class_weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +65,10 @@ class Apparatus:
 
     `gates` are given where they were trained, or read from a file. Trained gates that only
     approximate a measurement are all there is, and then `measurement` is None.
+
+    The gates run on a first patch, whose table is that of `compiled`, and at once on the `others`.
+    Once tables are refitted for noise, `ideal_weights` is the one for noiseless gates. `register`
+    is the name under which jobs were sent before the tables were recalibrated.
     """
 
     registers: Registers
@@ -58,6 +76,9 @@ class Apparatus:
     synthesis: str
     seed: int
     gates: CompiledMeasurement | None = None
+    others: tuple[OtherPatch, ...] = ()
+    ideal_weights: np.ndarray | None = None
+    register: str | None = None
 
     @property
     def n_classes(self) -> int:
@@ -89,6 +110,11 @@ class Apparatus:
         """The same measurement after another preparation, with the same gates where they serve."""
         if registers is self.registers:
             return self
+        if self.others and registers.n_unread != self.registers.n_unread:
+            raise ValueError(
+                "Mixed states take more qubits than this model's patches have. Fit on mixed "
+                "states, or with patches=1."
+            )
         covered = SYNTHESES[self.synthesis].covers(registers.symmetric_basis)
         if self.measurement and registers.preparation.is_mixed and covered != registers.qubit_basis:
             # Mixed states leave the symmetric subspace, and a short circuit is right only there.
@@ -110,10 +136,57 @@ class Apparatus:
         circuit.barrier()
         return circuit.compose(self.compiled.circuit)
 
+    @property
+    def width(self) -> int:
+        """The qubits of one patch."""
+        return self.compiled.circuit.num_qubits + self.registers.n_unread
+
     @cached_property
+    def placements(self) -> list[Placed]:
+        """The template, transpiled for each patch."""
+        return self.registers.place_all(self.template(), [each.qubits for each in self.others])
+
+    @property
     def placed(self) -> Placed:
-        """The template, transpiled for the device."""
-        return self.registers.place(self.template())
+        """The template, transpiled for the first patch."""
+        return self.placements[0]
+
+    @property
+    def n_patches(self) -> int:
+        return 1 + len(self.others)
+
+    @property
+    def tables(self) -> list[np.ndarray]:
+        """Each patch's table of votes."""
+        return [self.compiled.class_weights, *(each.class_weights for each in self.others)]
+
+    def spread(self) -> "Apparatus":
+        """On the patches that the device asks for, all with one table. "auto" fills the chip."""
+        if (device := self.registers.device) is None or device.patches == 1:
+            return self
+        found = self.registers.placer.other_patches(self.width, device.patches)
+        others = tuple(OtherPatch(qubits, self.compiled.class_weights) for qubits in found)
+        return replace(self, gates=self.compiled, others=others)
+
+    def with_tables(
+        self, tables: Sequence[np.ndarray], kept: Sequence[int] | None = None, **changes: Any
+    ) -> "Apparatus":
+        """The same placed gates with other `tables`, on all patches or on those that are `kept`."""
+        kept = range(self.n_patches) if kept is None else kept
+        gates = replace(self.compiled, class_weights=tables[kept[0]])
+        others = tuple(OtherPatch(self.others[at - 1].qubits, tables[at]) for at in kept[1:])
+        changed = replace(self, gates=gates, others=others, **changes)
+        vars(changed).update(compiled=gates, placements=[self.placements[at] for at in kept])
+        return changed
+
+    def refitted(self, tables: Sequence[np.ndarray], **changes: Any) -> "Apparatus":
+        """With `tables` that suit the noise, and so no longer make the exact measurement."""
+        ideal = self.tables[0] if self.ideal_weights is None else self.ideal_weights
+        return self.with_tables(tables, measurement=None, ideal_weights=ideal, **changes)
+
+    def each_patch(self) -> list["Apparatus"]:
+        """One apparatus for each patch alone."""
+        return [self.with_tables(self.tables, [at]) for at in range(self.n_patches)]
 
     def state_circuit(self, row: np.ndarray) -> QuantumCircuit:
         """The registers for the inputs of one row."""
@@ -134,9 +207,11 @@ class Apparatus:
         return circuit
 
     def resources(self, shots: int | None = None) -> Resources:
+        """`shots` are those of all patches together."""
         steps, placer = list(self.placed.steps()), self.registers.placer
         two_qubit = [len(qubits) == 2 and op.name != "barrier" for op, qubits in steps]
-        each_shot = placer.seconds_per_shot(self.placed)
+        each_shot = placer.seconds_per_shot(*self.placements)
+        patches = [tuple(dict.fromkeys([*each.final, *each.active])) for each in self.placements]
         return Resources(
             len(self.placed.active),
             sum(two_qubit),
@@ -144,8 +219,9 @@ class Apparatus:
             sum(two_qubit[measurement_start(steps) :]),
             self.compiled.method,
             tuple(self.placed.final) if placer.device else None,
-            placer.duration(self.placed),
-            shots * each_shot if shots and each_shot else None,
+            placer.longest_duration(self.placements),
+            shots // self.n_patches * each_shot if shots and each_shot else None,
+            tuple(patches) if placer.device else (),
         )
 
     def require_some_noise(self) -> None:

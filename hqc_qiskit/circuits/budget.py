@@ -238,7 +238,7 @@ class _TableLoss:
     """The margin measurement's `cross_entropy`, plus ridge · Σ (shares − even)².
 
     That sum is the effects' squared distance from a blind guess, whatever the circuit. The
-    parameters are the roots that `_shares` takes.
+    parameters are the roots that `_shares` takes. An earlier table may be the `centre` instead.
     """
 
     def __init__(self, targets: np.ndarray, margin: float, n_strings: int) -> None:
@@ -251,6 +251,7 @@ class _TableLoss:
         self._shape = (targets.shape[1], n_strings)
         n_rows = effective_rows(self._weights)
         self.ridge = (_RIDGE_ROWS / (n_rows + _EXTRA_ROWS)) ** 2 / (1 + margin)
+        self.centre: np.ndarray | float = 1 / targets.shape[1]
 
     def parameters(self, table: np.ndarray) -> np.ndarray:
         """A start near `table`."""
@@ -282,7 +283,7 @@ class _TableLoss:
     ) -> tuple[float, np.ndarray]:
         """The loss and its gradient by the parameters, from the first term and its gradient."""
         shares = _shares(roots := parameters.reshape(self._shape))
-        uneven = shares - 1 / len(shares)
+        uneven = shares - self.centre
         by_share = 2 * self.ridge * uneven
         by_share[1:] += by_contrast
         by_share[0] -= by_contrast.sum(axis=0)
@@ -290,7 +291,7 @@ class _TableLoss:
 
 
 def refit_table(
-    outcomes: np.ndarray, targets: np.ndarray, margin: float, start: np.ndarray
+    outcomes: np.ndarray, targets: np.ndarray, margin: float, start: np.ndarray, trust: float = 0.0
 ) -> np.ndarray:
     """The best vote table for the bit strings that the rows really give.
 
@@ -304,6 +305,8 @@ def refit_table(
         Each row's weight in each class.
     start : ndarray of shape (strings, classes)
         The table to start from.
+    trust : float
+        If it is positive, the ridge is that much larger and pulls toward `start`.
     """
     if outcomes.shape != (len(targets), len(start)) or start.shape[1] != targets.shape[1]:
         raise ValueError(
@@ -313,6 +316,8 @@ def refit_table(
     if not np.allclose(outcomes.sum(axis=1), 1, atol=1e-4):
         raise ValueError("Each row's outcomes must be probabilities or frequencies that sum to 1.")
     loss, outcomes = _TableLoss(targets, margin, len(start)), np.ascontiguousarray(outcomes, float)
+    if trust:
+        loss.centre, loss.ridge = start.T, loss.ridge + trust
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         entropy, by_value = loss.entropy(product(loss.contrasts(parameters), outcomes.T))

@@ -63,9 +63,18 @@ def noiseless_runner(runner: Runner) -> GateRunner | MatrixRunner:
     registers = replace(apparatus.registers, noiseless=True)
     if isinstance(runner, MatrixRunner):
         return MatrixRunner(replace(apparatus, registers=registers))
-    noiseless = replace(apparatus, registers=registers, gates=apparatus.compiled)
-    vars(noiseless)["placed"] = apparatus.placed
-    return GateRunner(noiseless)
+    # Each patch's table suits its own noise. Without noise, the first one's is right for all.
+    tables = [apparatus.compiled.class_weights] * apparatus.n_patches
+    return GateRunner(apparatus.with_tables(tables, registers=registers))
+
+
+def ideal_probabilities(runner: Runner, inputs: np.ndarray) -> np.ndarray:
+    """The chances of the votes without any noise, by the table from before any refit."""
+    apparatus = runner.apparatus
+    if (table := apparatus.ideal_weights) is None:
+        table = apparatus.compiled.class_weights
+    first = type(runner)(apparatus.with_tables([table], [0]))
+    return noiseless_runner(first).probabilities(inputs, "auto")
 
 
 def ideal_sampler(rng: np.random.Generator) -> Device:
@@ -77,4 +86,6 @@ def ideal_sampler_runner(apparatus: Apparatus, rng: np.random.Generator) -> Samp
     """The apparatus's gates, sent to a sampler that has no noise."""
     placer = Placer(ideal_sampler(rng), apparatus.registers.width)
     registers = replace(apparatus.registers, placer=placer)
-    return SamplerRunner(replace(apparatus, registers=registers, gates=apparatus.compiled))
+    return SamplerRunner(
+        replace(apparatus, registers=registers, gates=apparatus.compiled, others=())
+    )

@@ -143,8 +143,15 @@ class Registers:
 
     def place(self, circuit: QuantumCircuit) -> Placed:
         """Transpile a circuit that starts with the template, and ends with its unread qubits."""
-        placed = self.placer.place(circuit)
-        return placed._replace(final=placed.final[: circuit.num_qubits - self.n_unread])
+        return self.place_all(circuit, ())[0]
+
+    def place_all(self, circuit: QuantumCircuit, others: Sequence[Sequence[int]]) -> list[Placed]:
+        """The same on the first patch, and on the qubits of each of the `others`."""
+        n_read, placements = (
+            circuit.num_qubits - self.n_unread,
+            self.placer.place_all(circuit, others),
+        )
+        return [placed._replace(final=placed.final[:n_read]) for placed in placements]
 
     @cached_property
     def _placed(self) -> Placed:

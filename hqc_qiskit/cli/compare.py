@@ -187,11 +187,12 @@ _RESOURCES: dict[str, Callable[[Resources], object]] = {
     "depth": lambda size: size.depth,
     "construction": lambda size: size.method,
     "physical qubits": lambda size: " ".join(map(str, size.physical_qubits or ())) or None,
+    "patches": lambda size: len(size.patches) if len(size.patches) > 1 else None,
     "duration of a shot": lambda size: size.duration and f"{size.duration * 1e6:,.1f} µs",
     "device time a row": lambda size: size.seconds_per_row and f"{size.seconds_per_row:.2g} s",
 }
 # What a device or a budget of gates costs, in short.
-_MAIN_RESOURCES = ("two-qubit gates", "device time a row")
+_MAIN_RESOURCES = ("two-qubit gates", "patches", "device time a row")
 
 
 def _mean_cells(comparison: Comparison, every: bool) -> dict[str, str]:

@@ -130,6 +130,13 @@ def _add_noise_options(parser: argparse.ArgumentParser, *, many_noises: bool) ->
         help="chance to misread a bit",
     )
     noise.add_argument("--device", metavar="NAME", help="a fake IBM device, such as manila")
+    noise.add_argument(
+        "--patches",
+        type=lambda text: text if text == "auto" else _whole_number(1)(text),
+        default=1,
+        metavar="N",
+        help="run each row on N parts of the device at once, or on as many as pay with 'auto'",
+    )
     noise.add_argument("--mitigate", action="store_true", help="undo readout error")
     noise.add_argument(
         "--fit-shots",

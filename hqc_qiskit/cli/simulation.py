@@ -42,6 +42,8 @@ def _check_model_options(args: argparse.Namespace) -> None:
         raise ValueError("--device brings its own noise. Leave out --noise and --readout-error.")
     if args.mitigate and not (args.device or args.readout_error):
         raise ValueError("--mitigate needs --readout-error or --device.")
+    if args.patches != 1 and not args.device:
+        raise ValueError("--patches needs --device.")
     if args.margin is not None and args.measurement != "margin":
         raise ValueError("--margin needs --measurement margin.")
     if args.alpha is not None and args.measurement != "ridge":
@@ -59,7 +61,7 @@ def _given_parameters(args: argparse.Namespace) -> dict[str, Any]:
 def device_of(args: argparse.Namespace, strength: float | None) -> Device | None:
     """The device that the options describe, at this strength of gate noise."""
     if args.device:
-        return Device(_backend(args.device), mitigate_readout=args.mitigate)
+        return Device(_backend(args.device), mitigate_readout=args.mitigate, patches=args.patches)
     model = depolarizing_noise(strength or 0.0, readout=args.readout_error)
     return model and Device(model, mitigate_readout=args.mitigate)
 

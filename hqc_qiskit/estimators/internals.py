@@ -1,4 +1,4 @@
-"""The one way in to what a fitted classifier keeps to itself, for the cross-check."""
+"""The one way in to what a fitted classifier keeps to itself, for the checks."""
 
 import copy
 from dataclasses import replace
@@ -31,6 +31,11 @@ class Internals:
     def runner(self) -> Runner:
         """A simulated classifier's, which holds its apparatus."""
         return self._model.runner
+
+    @property
+    def present(self) -> np.ndarray:
+        """The positions in `classes_` of the classes that it was fitted with."""
+        return self._estimator._present
 
     def inputs(self, X: ArrayLike) -> np.ndarray:
         """Raw rows as a simulated classifier's registers are prepared from them."""

@@ -1,9 +1,10 @@
 """The Helstrom Quantum Centroid classifier as circuits on Qiskit Aer."""
 
 import hashlib
+import warnings
 from collections.abc import Callable, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
+from copy import copy, deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -18,15 +19,17 @@ from ..circuits.apparatus import Apparatus, Resources
 from ..circuits.devices.device import Device, Source, as_device
 from ..circuits.preparation.users import MappedEncoder
 from ..circuits.registers import Registers
-from ..circuits.runners import Draw, Runner
+from ..circuits.runners import Draw, Runner, runner_for
 from ..circuits.runners.jobs import kept, resumable
-from ..circuits.runners.sampler import Pub, make_pub, read_counts
+from ..circuits.runners.sampler import Pub, make_pub, read_counts, read_histograms, register_of
 from ..circuits.synthesis import CompiledMeasurement
 from ..circuits.training.centroids import Task
 from ..circuits.training.fit import fit_task
+from ..circuits.training.tables import recalibrated
 from ..maths.centroids import TrainingSet
 from ..maths.encoding import Encoding
 from ..maths.measurements.helstrom import fit_helstrom
+from ..maths.measurements.margin import lead_wanted
 from ..maths.measurements.measurement import Goal, Projectors
 from ..maths.stopping import (
     first_shots,
@@ -38,7 +41,14 @@ from ..maths.stopping import (
 from ..maths.votes import undilute
 from ..progress import shown
 from .base import MeasuringClassifier, MeasuringModel, Priors, Recipe
-from .validation import COUNT, RandomState, check_parameter, draw_seed, is_precomputed
+from .validation import (
+    COUNT,
+    RandomState,
+    check_parameter,
+    class_indices,
+    draw_seed,
+    is_precomputed,
+)
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -209,6 +219,7 @@ class RunningClassifier(MeasuringClassifier):
             raise ValueError(
                 f"total_shots={total:,} is too few for {n_rows:,} rows: each gets at least {least}."
             )
+        first = runner.executions(first) * runner.apparatus.n_patches
         cap = first + sum(each.shots for each in later_rounds(n_rows, total, first))
         rounds: list[RoundCounts] = []
         draw = _recording(runner.shots_on(inputs, cap, execution, rng), rounds)
@@ -289,10 +300,12 @@ class RunningClassifier(MeasuringClassifier):
 
         It is the tuple `(circuit, parameter_values, shots)`. Every row gets all `shots`, by default
         the estimator's own, whatever `confidence` is. Without a device it is not transpiled.
+        Patches split the shots, so the PUB asks for those of one patch.
         """
         inputs, shots = self._inputs(X), self._shots_or_own(shots)
+        each = self._model.runner.executions(shots)
         with shown(self.verbose):
-            return make_pub(self._apparatus, self.classes_[self._present], inputs, shots)
+            return make_pub(self._apparatus, self.classes_[self._present], inputs, each)
 
     def read(self, result: Any) -> Samples:
         """The counts and labels in a sampler's result for a `pub` of this model, saved or not.
@@ -301,7 +314,7 @@ class RunningClassifier(MeasuringClassifier):
         """
         apparatus, classes = self._apparatus, self.classes_[self._present]
         with shown(self.verbose):
-            return Samples(read_counts(apparatus, classes, result), classes)
+            return Samples(read_counts(apparatus, classes, result).sum(axis=0), classes)
 
     def vote_probabilities(self, X: ArrayLike, *, execution: str | None = None) -> np.ndarray:
         """The exact chance that one shot votes for each class, whatever `shots` is.
@@ -466,6 +479,7 @@ class AerHelstromClassifier(RunningClassifier):
             fit_shots=self.fit_shots,
             max_gates=self.max_gates,
             seed=self._seed_for(inputs, self.random_state),
+            shots=self.shots,
         )
         self._check_shots(task.runner_type)
         fit = fit_task(task)
@@ -488,6 +502,35 @@ class AerHelstromClassifier(RunningClassifier):
 
     def _inputs_of(self, X: np.ndarray) -> np.ndarray:
         return _inputs_for(self._model.encoder, X)
+
+    def recalibrate(self, result: Any, y: ArrayLike) -> Self:
+        """A new fitted model, with each patch's votes refitted on a returned job of labelled rows.
+
+        `result` is as in `read`, and `y` has the labels of its rows. No job is sent, and this model
+        stays as it is. The new one reads every job of the same circuit, earlier ones too. With few
+        rows in any class its votes stay near the old ones. It still simulates the device as that
+        was at `fit`, so use it on real counts.
+        """
+        apparatus, classes = self._apparatus, self.classes_[self._present]
+        seen = read_histograms(apparatus, classes, result)
+        members = class_indices(self.classes_, y, seen.shape[1])[:, None] == self._present
+        if not (usable := members.any(axis=1)).any():
+            raise ValueError("y has only classes that the model was fitted without.")
+        goal = Goal(self._model.priors, margin=lead_wanted(float(self.margin), len(classes)))
+        if lacking := classes[~members.any(axis=0) & (goal.priors > 0)].tolist():
+            warnings.warn(
+                f"y has no row of the classes {lacking}, so the votes stay as they were.",
+                stacklevel=2,
+            )
+        register = register_of(apparatus, classes)
+        with shown(self.verbose):
+            new, success = recalibrated(apparatus, seen[:, usable], members[usable], goal, register)
+        other = copy(self)
+        runner = runner_for(new.registers, gates_wanted=True)(new)
+        other._model = replace(self._model, runner=runner, success=None, paid={})
+        other.success_probability_ = success
+        other.training_ = f"{self.training_}, recalibrated on a job of {usable.sum():,} rows"
+        return other
 
     def _one_row(self, x: Any) -> np.ndarray:
         if is_precomputed(self.encoding):

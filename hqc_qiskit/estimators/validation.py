@@ -401,3 +401,13 @@ def check_training_set(
             X, weights = X[kept] if on_host(X) else take_rows(X, kept), weights[kept]
             present, labels = np.unique(labels[kept], return_inverse=True)
     return Labelled(TrainingSet(_as_rows(X), labels, weights, len(present)), classes, present)
+
+
+def class_indices(classes: np.ndarray, y: ArrayLike, n_rows: int) -> np.ndarray:
+    """Each test label's position in `classes`."""
+    labels = np.ravel(for_host(y))
+    if len(labels) != n_rows:
+        raise ValueError(f"There are {n_rows} test rows, but {len(labels)} test labels.")
+    if not (known := np.isin(labels, classes)).all():
+        raise ValueError(f"The test label {labels[~known].tolist()[0]!r} is in no training row.")
+    return np.searchsorted(classes, labels)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln, ndtr, pdtr, xlogy
+from scipy.optimize import minimize_scalar
+from scipy.special import gammaln, logsumexp, ndtr, pdtr, xlogy
 from scipy.stats import binom, chi2, norm
 
 from .memory import CACHED_NUMBERS, row_blocks
@@ -289,6 +290,25 @@ def counts_p_value(counts: np.ndarray, chances: np.ndarray, rng: np.random.Gener
         *(2 * norm.sf(np.abs(biases))),
     ]
     return float(min(1.0, len(p_values) * min(p_values)))
+
+
+def mixing_p_value(counts: np.ndarray, chances: np.ndarray) -> float:
+    """A bound on the p-value of multinomial `counts`, against more or less noise than `chances`.
+
+    Noise shows most in the unlikely outcomes, so each shot scores about 1/chance. Chernoff's bound
+    on the total holds at any number of shots.
+    """
+    scores = 1 / (chances + 0.1 / chances.shape[1])
+    scores -= (chances * scores).sum(axis=1, keepdims=True)
+    trials, total = counts.sum(axis=1), float((counts * scores).sum())
+    if (variance := trials @ (chances * scores**2).sum(axis=1)) < _NEGLIGIBLE:
+        return 1.0
+
+    def log_bound(share: float) -> float:
+        tilt = share * total / variance
+        return trials @ logsumexp(tilt * scores, b=chances, axis=1) - tilt * total
+
+    return min(1.0, 2 * math.exp(min(0, minimize_scalar(log_bound, bounds=(0, 2)).fun)))
 
 
 def repeats_p_value(

@@ -15,12 +15,18 @@ from sklearn.pipeline import Pipeline
 from ..circuits.devices.device import as_device, depolarizing_noise
 from ..estimators.exact import HelstromClassifier
 from ..estimators.simulated import AerHelstromClassifier
-from ..estimators.validation import COUNT, check_parameter, distinct_values, draw_seed
+from ..estimators.validation import (
+    COUNT,
+    check_parameter,
+    class_indices,
+    distinct_values,
+    draw_seed,
+)
 from ..maths.memory import row_blocks
 from ..maths.shots import expected_accuracy, flip_probability, shots_needed
 from ..progress import counted, shown, step
 from .parallel import run_tasks
-from .twins import LEAST_CONTRAST, accuracy, class_indices, contrast, exact_twin, split_pipeline
+from .twins import LEAST_CONTRAST, accuracy, contrast, exact_twin, split_pipeline
 
 Classifier = HelstromClassifier | AerHelstromClassifier
 

@@ -43,16 +43,6 @@ def split_pipeline(estimator: Any, X: Any, y: ArrayLike, X_test: Any) -> tuple[A
     return estimator, X, X_test
 
 
-def class_indices(classes: np.ndarray, y: ArrayLike, n_rows: int) -> np.ndarray:
-    """Each test label's position in `classes`."""
-    labels = np.ravel(for_host(y))
-    if len(labels) != n_rows:
-        raise ValueError(f"There are {n_rows} test rows, but {len(labels)} test labels.")
-    if not (known := np.isin(labels, classes)).all():
-        raise ValueError(f"The test label {labels[~known].tolist()[0]!r} is in no training row.")
-    return np.searchsorted(classes, labels)
-
-
 def accuracy(predicted: np.ndarray, truth: np.ndarray, *, balanced: bool) -> np.ndarray:
     """The accuracy, or the mean over classes of it, along the last axis of `predicted`."""
     return np.einsum("...i,i->...", predicted == truth, score_weights(truth, balanced))

@@ -207,7 +207,7 @@ def test_readout_is_calibrated_under_gate_twirling_in_ibms_local_mode():
     sampler = Sampler(MANILA, options={"twirling": {"enable_gates": True}})
     model = fitted(hq.Device(sampler, mitigate_readout=True))
     stated = [MANILA.target["measure"][q,].error for q in model.resources().physical_qubits]
-    measured = [1 - np.diag(matrix) for matrix in model._model.runner.circuit.calibrate()]
+    measured = [1 - np.diag(matrix) for matrix in model._model.runner.circuit.calibrate()[0]]
     assert_allclose(measured, np.transpose([stated] * 2), atol=0.012)
 
 

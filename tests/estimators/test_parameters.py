@@ -436,6 +436,14 @@ def test_the_chosen_qubits_are_used_in_their_order(way, source):
     assert aer(device=device, shots=10).resources().physical_qubits == (4, 2)
 
 
+@notices("patches", hq.Device)
+def test_patches_split_the_shots():
+    line = GenericBackendV2(8, coupling_map=[[q, q + 1] for q in range(7)], seed=1)
+    for patches, shots in [(1, 60), (2, 30), ("auto", 20)]:
+        model = aer(device=hq.Device(line, qubits=[0, 1], patches=patches))
+        assert model.pub(ROWS, shots=60).shots == shots
+
+
 @notices("idle_decay", hq.Device)
 @pytest.mark.parametrize("stage", ["training", "preparation", "measurement"])
 def test_idle_decay_acts_in_each_noisy_stage(stage):

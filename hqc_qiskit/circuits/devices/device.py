@@ -100,6 +100,10 @@ class Device:
     idle_decay : bool, default=True
         Let qubits relax while they wait, in a circuit scheduled as late as possible. It acts where
         a backend with gate durations and lifetimes is simulated, and in the noisy stages only.
+    patches : int or "auto", default=1
+        Run each row on so many separate parts of the chip at once, and split its shots evenly
+        among them, rounded up. "auto" takes as many as cost no accuracy. `qubits` name the first.
+        The simulation treats patches as independent: crosstalk is not modelled.
 
     Examples
     --------
@@ -114,6 +118,7 @@ class Device:
     qubits: Sequence[int] | None = None
     pass_manager: BasePassManager | None = None
     idle_decay: bool = True
+    patches: int | str = 1
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, Source):
@@ -132,6 +137,13 @@ class Device:
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if not isinstance(self.pass_manager, BasePassManager | None):
             raise ValueError(f"pass_manager must be a PassManager, not {self.pass_manager!r}.")
+        is_count = isinstance(self.patches, Integral) and not isinstance(self.patches, bool)
+        if not (int(self.patches) >= 1 if is_count else str(self.patches) == "auto"):
+            raise ValueError(
+                f"patches must be 'auto' or a whole number from 1 up, not {self.patches!r}."
+            )
+        if self.patches != 1 and self.pass_manager is not None:
+            raise ValueError("Give patches or pass_manager, not both: each chooses the layout.")
         # Any seed but a generator, which moves on, starts the same stream for each row.
         moving = np.random.Generator | np.random.BitGenerator | np.random.RandomState | None
         if isinstance(self.source, StatevectorSampler) and not isinstance(self.source.seed, moving):
@@ -175,6 +187,8 @@ class Device:
             name += f"; noisy stages: {', '.join(self.noisy_stages) or 'none'}"
         if self.qubits is not None:
             name += f"; qubits {list(self.qubits)}"
+        if self.patches != 1:
+            name += f"; patches: {self.patches}"
         return f"Device({name}{'; readout mitigated' * self.mitigate_readout})"
 
     def __sklearn_clone__(self) -> Self:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 from itertools import permutations
 from typing import Any
 
@@ -11,12 +11,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Instruction
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.providers import BackendV2, QubitProperties
+from qiskit.providers import BackendV2
 from qiskit.quantum_info import SuperOp
 from qiskit.transpiler import CouplingMap, InstructionProperties, Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
-from qiskit_aer.noise.device import basic_device_gate_errors
 from qiskit_aer.utils import insert_noise
 
 from ..steps import channel
@@ -321,23 +320,43 @@ class Hardware:
 
 
 # --------------------------------------------------------------------------------------------------
-# Channels. Aer takes long to build one, so fits share them.
+# Channels, which fits share.
 
 # A few megabytes, and all the gates of a large device.
 _MOST_CACHED = 1024
+
+
+def _relaxing(seconds: float, t1: float, t2: float) -> np.ndarray:
+    """The population of |1⟩ falls as exp(−t/T1), and the coherence as exp(−t/T2)."""
+    excited, coherent = np.exp(-seconds / t1), np.exp(-seconds / t2)
+    matrix = np.diag([1, coherent, coherent, excited]).astype(complex)
+    matrix[0, 3] = 1 - excited
+    return matrix
+
+
+def relaxation(seconds: float, t1: float, t2: float) -> Instruction | None:
+    """A wait."""
+    matrix = _relaxing(seconds, t1, t2)
+    return None if matrix[1, 1] == 1 else channel(matrix)
 
 
 @lru_cache(_MOST_CACHED)
 def stated_channel(
     error: float, duration: float, lifetimes: tuple[tuple[float, float], ...]
 ) -> Instruction | None:
-    """What `NoiseModel.from_backend` puts after a gate on qubits with these T1 and T2."""
-    width = len(lifetimes)
-    target = Target(qubit_properties=[QubitProperties(t1, t2) for t1, t2 in lifetimes])
-    stated = InstructionProperties(duration, error)
-    target.add_instruction(Gate("gate", width, []), {tuple(range(width)): stated})
-    errors = [found for *_, found in basic_device_gate_errors(target=target) if not found.ideal()]
-    return channel(SuperOp(errors[0].to_instruction()).data) if errors else None
+    """What `NoiseModel.from_backend` puts after a gate on qubits with these T1 and T2.
+
+    That is as much depolarising as brings the infidelity to `error`, and then relaxation. Aer
+    builds it from up to 144 circuits, which for a whole chip would be most of a fit.
+    """
+    matrix = reduce(SuperOp.expand, (SuperOp(_relaxing(duration, *q)) for q in lifetimes)).data
+    levels = 2 ** len(lifetimes)
+    fidelity = (matrix.trace().real / levels + 1) / (levels + 1)
+    if (missing := min(error, levels / (levels + 1)) - (1 - fidelity)) > 0:
+        strength = min(levels * missing / (levels * fidelity - 1), levels**2 / (levels**2 - 1))
+        identity = np.eye(levels).ravel()
+        matrix = (1 - strength) * matrix + strength / levels * np.outer(matrix @ identity, identity)
+    return None if np.array_equal(matrix, np.eye(levels**2)) else channel(matrix)
 
 
 _by_id: dict[str, Instruction] = {}
@@ -353,13 +372,3 @@ def model_channel(model: NoiseModel, error_id: str, name: str, place: Place) -> 
         error = insert_noise(probe, model).data[1].operation
         found = _by_id[error_id] = channel(SuperOp(error).data)
     return found
-
-
-def relaxation(seconds: float, t1: float, t2: float) -> Instruction | None:
-    """A wait: the population of |1⟩ falls as exp(−t/T1), and the coherence as exp(−t/T2)."""
-    excited, coherent = np.exp(-seconds / t1), np.exp(-seconds / t2)
-    if coherent == 1:
-        return None
-    matrix = np.diag([1, coherent, coherent, excited]).astype(complex)
-    matrix[0, 3] = 1 - excited
-    return channel(matrix)

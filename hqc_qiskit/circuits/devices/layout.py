@@ -4,9 +4,11 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from statistics import fmean, median
 from typing import NamedTuple
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay, Parameter, SessionEquivalenceLibrary
 from qiskit.circuit.library import UnitaryGate
@@ -170,11 +172,35 @@ class Patch(NamedTuple):
 
     def place(self, circuit: QuantumCircuit) -> Placed:
         """`circuit` in the device's gates, with its qubit i starting on the i-th of `qubits`."""
-        local = self.transpile(circuit, self.target)
+        return self.embed(self.transpile(circuit, self.target))
+
+    def embed(self, local: Placed) -> Placed:
+        """A circuit that was transpiled for `target`, on the physical qubits."""
         placed = QuantumCircuit(self.size)
         placed.add_register(*local.circuit.cregs)
         placed.compose(local.circuit, self.qubits, inplace=True, copy=False)
         return Placed(placed, [self.qubits[q] for q in local.final])
+
+
+def place_on_each(
+    circuit: QuantumCircuit, hardware: Hardware, target: Target, patches: Sequence[Sequence[int]]
+) -> list[Placed]:
+    """`circuit` on each of `patches`. Those with the same gates share one transpilation."""
+    single, pairs = working_gates(hardware, target)
+    known: dict[tuple[frozenset, ...], tuple[Patch, Placed]] = {}
+    placed = []
+    for qubits in map(list, patches):
+        gates = frozenset(
+            (name, *map(qubits.index, place))
+            for pair in combinations(sorted(qubits), 2)
+            for name, place in pairs.get(pair, ())
+        )
+        if (key := (gates, *(frozenset(single.get(q, ())) for q in qubits))) not in known:
+            patch = cut_patch(hardware, target, qubits)
+            known[key] = patch, patch.transpile(circuit, patch.target)
+        patch, local = known[key]
+        placed.append(patch._replace(qubits=qubits).embed(local))
+    return placed
 
 
 def cut_patch(
@@ -286,3 +312,105 @@ def choose_qubits(
     # A line costs the same both ways, and an ancilla would follow its last qubit.
     ties = [path for cost, path in beam if math.isclose(cost, beam[0][0])]
     return list(min(ties, key=lambda path: (not costs.edges[path[-1]].keys() - set(path), path)))
+
+
+# --------------------------------------------------------------------------------------------------
+# Packing: more patches of the first one's shape, with an idle qubit between any two.
+
+# A gate or a readout that fails this often is broken.
+_BROKEN = 0.3
+# For each qubit that a patch can start on, so many ways to go on are kept.
+_WAYS_FROM_A_QUBIT = 16
+# How much a patch's worth counts against the room that it takes: not at all, evenly, and mostly.
+_WEIGHTS_OF_WORTH = (0, 1, 8)
+
+
+def chip_couplings(target: Target) -> list[tuple[int, int]]:
+    """Every coupled pair, whether it works or not."""
+    return sorted({(min(pair), max(pair)) for pair in target.qargs or () if len(pair or ()) == 2})
+
+
+def _sound_costs(hardware: Hardware, target: Target, width: int) -> _Costs:
+    """The costs of the qubits and couplings that are not broken."""
+    costs, (single, pairs) = _costs(hardware, target, width), working_gates(hardware, target)
+    needed = {*tilting(target), "measure"}
+    qubits = {
+        qubit: cost
+        for qubit, cost in costs.qubits.items()
+        if all(hardware.error(name, (qubit,)) < _BROKEN for name in single[qubit] & needed)
+    }
+    edges: dict[int, dict[int, float]] = defaultdict(dict)
+    for (a, b), gates in pairs.items():
+        if a in qubits and b in qubits and all(hardware.error(*g) < _BROKEN for g in gates):
+            edges[a][b] = edges[b][a] = costs.edges[a][b]
+    return _Costs(qubits, edges)
+
+
+def _lookalikes(costs: _Costs, shape: set[tuple[int, int]], width: int) -> _Beam:
+    """Sets of qubits that have the couplings `shape`, each in its cheapest order, best first."""
+    order, links = [0], [list[int]()]
+    while len(order) < width:
+        joined = {
+            new: [at for at, old in enumerate(order) if (min(old, new), max(old, new)) in shape]
+            for new in range(width)
+            if new not in order
+        }
+        order.append(next(new for new, olds in joined.items() if olds))
+        links.append(joined[order[-1]])
+    found: dict[frozenset[int], tuple[float, tuple[int, ...]]] = {}
+    for start, own in costs.qubits.items():
+        beam: _Beam = [(own, (start,))]
+        for olds in links[1:]:
+            grown = (
+                (
+                    cost + costs.qubits[new] + sum(costs.edges[new][path[at]] for at in olds),
+                    (*path, new),
+                )
+                for cost, path in beam
+                for new in costs.edges[path[olds[0]]]
+                if new not in path and all(path[at] in costs.edges[new] for at in olds)
+            )
+            beam = heapq.nsmallest(_WAYS_FROM_A_QUBIT, grown)
+        for cost, path in beam:
+            # Rounded, so that a line and its reverse tie on every machine.
+            way = round(cost, 9), tuple(path[order.index(q)] for q in range(width))
+            found[frozenset(path)] = min(way, found.get(frozenset(path), way))
+    return sorted(found.values())
+
+
+def _packed(clashes: np.ndarray, worth: np.ndarray) -> list[int]:
+    """Again and again, take the patch that is worth most against all that it rules out."""
+    free, taken = np.ones(len(worth), dtype=bool), []
+    while free.any():
+        shares = worth[free] / (clashes[np.ix_(free, free)] @ worth[free])
+        taken.append(int(np.flatnonzero(free)[shares.round(9).argmax()]))
+        free &= ~clashes[taken[-1]]
+    return sorted(taken)
+
+
+def pack(
+    hardware: Hardware, target: Target, first: Patch, count: int | None
+) -> list[tuple[int, ...]]:
+    """The patches after `first`, best first: `count` in all, or with None a chip full of them."""
+    width, near = len(first.qubits), np.eye(target.num_qubits)
+    for a, b in chip_couplings(target):
+        near[a, b] = near[b, a] = 1
+    blocked = near[first.qubits].sum(axis=0) > 0
+    ways = _lookalikes(_sound_costs(hardware, target, width), first.edges() or set(), width)
+    ways = [(cost, path) for cost, path in ways if not blocked[list(path)].any()]
+    members = np.zeros((len(ways), target.num_qubits))
+    for row, (_, path) in zip(members, ways, strict=True):
+        row[list(path)] = 1
+    clashes = members @ near @ members.T > 0
+    losses = np.array([cost - ways[0][0] for cost, _ in ways])
+    worth = np.exp(-np.minimum(losses, 20))
+    packings = [_packed(clashes, worth**weight) for weight in _WEIGHTS_OF_WORTH]
+    if count is not None:
+        if count > (most := 1 + max(map(len, packings))):
+            raise ValueError(
+                f"patches={count} is too many: with an idle qubit between them, {most} of this "
+                f"{width}-qubit circuit {'fits' if most == 1 else 'fit'} on the device. Use "
+                f"patches={most} or patches='auto'."
+            )
+        packings = [taken[: count - 1] for taken in packings if len(taken) >= count - 1]
+    return [ways[at][1] for at in max(packings, key=lambda taken: worth[taken].sum())]

@@ -18,13 +18,17 @@ from .hardware import (
     N_RATES,
     Hardware,
     bounded_gates,
+    has_pairs,
     vendor_gates,
 )
 from .layout import (
     Patch,
+    chip_couplings,
     choose_qubits,
     cut_patch,
     in_standard_gates,
+    pack,
+    place_on_each,
     translate,
 )
 from .noise import noisy_program, require_noisy_name
@@ -166,6 +170,38 @@ class Placer:
     def require_room(self) -> None:
         """Refuse a device that cannot hold the registers."""
         self.physical_qubits(self._n_register_qubits)
+        if self.device and self.device.patches != 1:
+            self._chip(self._n_register_qubits)
+
+    def _chip(self, width: int) -> tuple[Hardware, Target]:
+        """The whole device, if it has couplings that say which qubits are apart."""
+        if self.hardware is None or not has_pairs(target := self.hardware.target(width)):
+            raise ValueError(
+                "Patches need a chip, and this device shows no coupling map. Use a backend, its "
+                "noise model or its sampler, or leave patches at 1."
+            )
+        return self.hardware, target
+
+    def chip_couplings(self, width: int) -> list[tuple[int, int]]:
+        """Every coupled pair of the device that circuits of `width` qubits run on."""
+        return chip_couplings(self._chip(width)[1])
+
+    def has_patches(self, width: int, patches: Sequence[Sequence[int]]) -> bool:
+        """Whether these qubits exist, with the first patch's couplings."""
+        if not patches:
+            return True
+        couplings, first = set(self.chip_couplings(width)), self._patch(width)
+        shape = (first and first.edges()) or ()
+        wanted = {(min(q[a], q[b]), max(q[a], q[b])) for q in patches for a, b in shape}
+        return wanted <= couplings and max(map(max, patches)) < self._chip(width)[1].num_qubits
+
+    def other_patches(self, width: int, count: int | str) -> list[tuple[int, ...]]:
+        """The qubits of the patches after the first: `count` in all, or for "auto" a chip full."""
+        if count == 1:
+            return []
+        chip, first = self._chip(width), self._patch(width)
+        assert first is not None
+        return pack(*chip, first, None if count == "auto" else int(count))
 
     def physical_qubits(self, width: int) -> list[int] | None:
         """Where each of `width` logical qubits starts, or None if that is not ours to choose."""
@@ -191,14 +227,16 @@ class Placer:
             self._couplings[width] = sorted(edges or ()) if some else None
         return self._couplings[width]
 
-    def error_rates(self, width: int) -> np.ndarray:
+    def error_rates(self, width: int, others: Sequence[Sequence[int]] = ()) -> np.ndarray:
         """Six figures for each qubit, as `Hardware.rates` gives them, and zeros if none is known.
 
         A pass manager may take any qubits, so there each has the mean over the whole device.
+        The qubits of the `others` patches follow those of the first.
         """
-        rates = np.zeros((width, N_RATES))
+        rates = np.zeros((width * (1 + len(others)), N_RATES))
         if hardware := self.hardware:
             if (qubits := self.physical_qubits(width)) is not None:
+                qubits += [qubit for patch in others for qubit in patch]
                 rates[:] = hardware.rates(hardware.target(max(qubits) + 1), qubits)
             else:
                 target = hardware.target(width)
@@ -207,20 +245,27 @@ class Placer:
 
     def place(self, circuit: QuantumCircuit) -> Placed:
         """Transpile `circuit` for the device."""
+        return self.place_all(circuit, ())[0]
+
+    def place_all(self, circuit: QuantumCircuit, others: Sequence[Sequence[int]]) -> list[Placed]:
+        """`circuit` on the first patch, and on the qubits of each of the `others`."""
         width = circuit.num_qubits
         try:
             if self._manager is not None:
-                placed = Placed.of(self._manager.run(circuit), width)
-            elif patch := self._patch(width):
-                placed = patch.place(circuit)
+                placed = [Placed.of(self._manager.run(circuit), width)]
+            elif (patch := self._patch(width)) is None:
+                return [Placed(circuit, list(range(width)))]
+            elif others:
+                placed = place_on_each(circuit, *self._chip(width), [patch.qubits, *others])
             else:
-                return Placed(circuit, list(range(width)))
+                placed = [patch.place(circuit)]
         except TranspilerError as error:
             raise ValueError(f"The circuit does not fit the device: {error.message}") from error
         all_noisy = self.device and set(self.device.noisy_stages) == set(STAGES)
         if all_noisy and self.hardware and self.hardware.model:
             # The circuit may be sent as it is, with no program made of it that would check this.
-            for name in {item.name for item in placed.circuit.data if len(item.qubits) == 2}:
+            items = (item for each in placed for item in each.circuit.data)
+            for name in {item.name for item in items if len(item.qubits) == 2}:
                 if name != "barrier":
                     require_noisy_name(self.hardware.model, name)
         return placed
@@ -262,9 +307,13 @@ class Placer:
         ends = {} if is_read else self._readout_times(placed, hardware)
         return schedule(steps, hardware, ends)[1] or None
 
-    def seconds_per_shot(self, placed: Placed) -> float | None:
+    def longest_duration(self, placements: Sequence[Placed]) -> float | None:
+        """The duration of patches that run at once."""
+        return max(self.duration(placed) or 0.0 for placed in placements) or None
+
+    def seconds_per_shot(self, *placements: Placed) -> float | None:
         """The duration, and the pause between shots: a sampler's own, or the backend's default."""
-        if self.device is None or (duration := self.duration(placed)) is None:
+        if self.device is None or (duration := self.longest_duration(placements)) is None:
             return None
         return duration + repetition_delay(self.device)
 

@@ -18,7 +18,9 @@ def runner_for(registers: Registers, *, gates_wanted: bool) -> type[Runner]:
     if registers.device and registers.device.is_sampler:
         return SamplerRunner
     is_noisy = registers.has_noise_in("measurement", "readout")
-    return GateRunner if gates_wanted or is_noisy else MatrixRunner
+    # How many patches fit depends on the gates' ancillas.
+    has_patches = registers.device is not None and registers.device.patches != 1
+    return GateRunner if gates_wanted or is_noisy or has_patches else MatrixRunner
 
 
 __all__ = ["RUNNERS", "Draw", "GateRunner", "MatrixRunner", "Runner", "SamplerRunner", "runner_for"]

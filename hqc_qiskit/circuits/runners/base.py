@@ -56,9 +56,13 @@ class Runner(ABC):
     def _angles(self, inputs: np.ndarray) -> np.ndarray:
         return self.apparatus.registers.preparation.angles(inputs)
 
+    def executions(self, shots: int) -> int:
+        """The shots of each patch, and so of the whole circuit, that give a row `shots` or more."""
+        return -(-shots // self.apparatus.n_patches)
+
     def rounded(self, shots: int) -> int:
         """The shots that a row is known to get when `shots` are asked for."""
-        return shots
+        return self.executions(shots) * self.apparatus.n_patches
 
     def share_out(self, total: int, n_rows: int, each: int) -> tuple[int, int]:
         """Up to `n_rows` rows, and the shots to ask for each, that cost `total` at most.
@@ -68,6 +72,12 @@ class Runner(ABC):
         each = max(1, bisect_right(range(1, each + 1), each, key=self.rounded))
         least, spent = min(n_rows, _FEWEST_ROWS), self.rounded(each)
         if total // spent < least:
+            if (n_patches := self.apparatus.n_patches) > 1:
+                raise ValueError(
+                    f"On {n_patches} patches each row gets at least {spent:,} shots, so "
+                    f"fit_shots={total:,} pays for too few rows. Use at least "
+                    f"{_FEWEST_ROWS * spent:,}, or fewer patches."
+                )
             raise ValueError(
                 f"The sampler's twirling gives each row at least {spent:,} shots, so "
                 f"fit_shots={total:,} pays for too few rows. Use at least "
@@ -103,7 +113,7 @@ class Runner(ABC):
 
     @abstractmethod
     def frequencies(self, inputs: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
-        """Each row's frequencies of the bit strings, less the readout's error if mitigated."""
+        """Frequencies, shape (patches, rows, bit strings), less readout error if mitigated."""
 
     @abstractmethod
     def shots_on(

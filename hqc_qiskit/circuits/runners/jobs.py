@@ -77,19 +77,29 @@ def kept(key: Hashable, fresh: T) -> T:
 # Circuits that end in a reading, and the bit strings that come back.
 
 
-def with_reading(placer: Placer, placed: Placed, n_read: int, register: str) -> QuantumCircuit:
-    """The very gates of `placed`, and then logical qubit i read into bit i of `register`.
+def patch_registers(register: str, n_patches: int) -> list[str]:
+    """Each patch is read into a register of its own, so that no bit string passes 64 bits."""
+    return [register, *(f"{register}_{at}" for at in range(1, n_patches))]
+
+
+def with_reading(
+    placer: Placer, placements: Sequence[Placed], n_read: int, register: str
+) -> QuantumCircuit:
+    """The very gates of all patches, and then each one's logical qubit i read into its bit i.
 
     A circuit without angles gets a rotation about Z, which changes no reading. Samplers cannot
     sweep without one, and with gate twirling IBM's local mode then reads most shots as zeros.
     """
-    circuit, bits = placed.circuit.copy(), ClassicalRegister(n_read, register)
+    circuit = placements[0].circuit.copy()
+    for placed in placements[1:]:
+        circuit.compose(placed.circuit, inplace=True)
     if not circuit.parameters:
         idle = QuantumCircuit(circuit.num_qubits)
-        idle.rz(Parameter("idle"), placed.final[0])
+        idle.rz(Parameter("idle"), placements[0].final[0])
         circuit.compose(placer.translated(idle), inplace=True)
-    circuit.add_register(bits)
-    circuit.measure(placed.final[:n_read], bits)
+    for placed, name in zip(placements, patch_registers(register, len(placements)), strict=True):
+        circuit.add_register(bits := ClassicalRegister(n_read, name))
+        circuit.measure(placed.final[:n_read], bits)
     return circuit
 
 
@@ -116,22 +126,37 @@ def require_shots(n_rows: int, shots: int) -> None:
     )
 
 
-def bit_strings(result: PubResult, register: str) -> np.ndarray:
-    """A result's readings of `register` as integers, shape (rows, shots)."""
-    bits = result.data[register]
-    if not isinstance(bits, BitArray) or not bits.num_shots:
-        raise ValueError("The result holds no bit strings. It needs meas_type='classified'.")
-    array = bits.array.reshape(-1, *bits.array.shape[-2:])
-    return array @ 256 ** np.arange(array.shape[-1])[::-1]
+def bit_strings(result: PubResult, registers: Sequence[str]) -> np.ndarray:
+    """A result's readings as integers, shape (rows, shots). The `registers` take turns in a row."""
+    strings = []
+    for register in registers:
+        bits = result.data[register]
+        if not isinstance(bits, BitArray) or not bits.num_shots:
+            raise ValueError("The result holds no bit strings. It needs meas_type='classified'.")
+        array = bits.array.reshape(-1, *bits.array.shape[-2:])
+        strings.append(array @ 256 ** np.arange(array.shape[-1])[::-1])
+    return np.stack(strings, axis=-1).reshape(len(strings[0]), -1)
 
 
-def votes_of(outcomes: np.ndarray, votes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Counts per row and class, from each row's bit strings."""
+def by_patch(outcomes: np.ndarray, n_patches: int) -> np.ndarray:
+    """Those of `bit_strings` with the shape (patches, rows, shots of each)."""
+    return outcomes.reshape(len(outcomes), -1, n_patches).transpose(2, 0, 1)
+
+
+def histograms(outcomes: np.ndarray, n_strings: int) -> np.ndarray:
+    """How often each row gave each bit string."""
+    return np.array([np.bincount(row, minlength=n_strings) for row in outcomes])
+
+
+def votes_of(
+    outcomes: np.ndarray, tables: Sequence[np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """Counts per patch, row and class, from each row's bit strings and each patch's table."""
     counts = []
-    for rows in row_blocks(len(outcomes), len(votes)):
-        seen = [np.bincount(row, minlength=len(votes)) for row in outcomes[rows]]
-        counts.append(count_votes(np.array(seen), votes, rng))
-    return np.vstack(counts)
+    for own, votes in zip(by_patch(outcomes, len(tables)), tables, strict=True):
+        blocks = (histograms(own[rows], len(votes)) for rows in row_blocks(len(own), len(votes)))
+        counts.append(np.vstack([count_votes(seen, votes, rng) for seen in blocks]))
+    return np.array(counts)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -157,7 +182,8 @@ class _Job:
     outcomes: list[np.ndarray] | None = None
 
     def _collect(self) -> None:
-        outcomes = [bit_strings(result, REGISTER) for result in self.handle.result()]
+        names = [bits.name for bits in self.sweeps[0][0].cregs if bits.name.startswith(REGISTER)]
+        outcomes = [bit_strings(result, names) for result in self.handle.result()]
         asked, returned = [len(values) for _, values in self.sweeps], list(map(len, outcomes))
         if asked != returned:
             raise ValueError(f"It returned {returned} rows for {asked}.")
@@ -297,7 +323,8 @@ def rounded_shots(sampler: Any, shots: int) -> int:
 class JobLimits(NamedTuple):
     """What one job may hold of a circuit on `source`, a sampler or a backend.
 
-    `seconds` is the time of one shot, or 0 if the device does not state it.
+    `seconds` is the time of one shot, or 0 if the device does not state it. Shots are the
+    circuit's here, and each gives a vote on every patch.
     """
 
     source: Any
@@ -305,11 +332,11 @@ class JobLimits(NamedTuple):
     most_shots: float
 
     @classmethod
-    def of(cls, placer: Placer, placed: Placed) -> Self:
+    def of(cls, placer: Placer, placements: Sequence[Placed]) -> Self:
         source = placer.device and placer.device.source
         # AQT's backends state their limit on the shots of a circuit so.
         most_shots = getattr(backend_of(source) or source, "MAX_SHOTS", None) or math.inf
-        return cls(source, placer.seconds_per_shot(placed) or 0.0, most_shots)
+        return cls(source, placer.seconds_per_shot(*placements) or 0.0, most_shots)
 
     @property
     def executions(self) -> int:

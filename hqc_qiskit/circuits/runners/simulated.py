@@ -124,6 +124,15 @@ class AerRunner(Runner):
         other._known = {}
         return other
 
+    @cached_property
+    def _each_patch(self) -> list[Self]:
+        return [type(self)(each) for each in self.apparatus.each_patch()]
+
+    @property
+    def patches(self) -> list[Self]:
+        """A runner for each patch alone. They are independent: nothing models crosstalk."""
+        return self._each_patch if self.apparatus.others else [self]
+
     @property
     @abstractmethod
     def joint(self) -> JointCircuit:
@@ -162,7 +171,7 @@ class AerRunner(Runner):
 
     def decision_values(self, inputs: np.ndarray, execution: str) -> np.ndarray:
         def run(runner: AerRunner, own: np.ndarray) -> np.ndarray:
-            return runner._decision_values(own, execution)
+            return np.mean([each._decision_values(own, execution) for each in runner.patches], 0)
 
         if self._known is None:
             return self._by_part(inputs, run)
@@ -170,16 +179,19 @@ class AerRunner(Runner):
             self._known[key] = self._by_part(inputs, run)
         return self._known[key].copy()
 
-    def outcomes(self, inputs: np.ndarray) -> np.ndarray:
+    def outcomes(self, inputs: np.ndarray, patch: int = 0) -> np.ndarray:
         """Each row's chance of each bit string, with readout error unless it is mitigated."""
         misread = not self.apparatus.registers.mitigates_readout
-        return self._by_part(
-            inputs, lambda runner, own: runner.joint.outcomes(runner._angles(own), misread=misread)
-        )
+
+        def run(runner: AerRunner, own: np.ndarray) -> np.ndarray:
+            return runner.patches[patch].joint.outcomes(runner._angles(own), misread=misread)
+
+        return self._by_part(inputs, run)
 
     def frequencies(self, inputs: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
-        chances = np.maximum(self.outcomes(inputs), 0)
-        return rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True)) / shots
+        chances = np.maximum([self.outcomes(inputs, at) for at in range(len(self.patches))], 0)
+        shots = self.executions(shots)
+        return rng.multinomial(shots, chances / chances.sum(axis=2, keepdims=True)) / shots
 
     def _shots_on(self, inputs: np.ndarray, execution: str, rng: np.random.Generator) -> Draw:
         if not self.is_factored(execution):
@@ -191,13 +203,18 @@ class AerRunner(Runner):
         self, inputs: np.ndarray, cap: int, execution: str, rng: np.random.Generator
     ) -> Draw:
         parts = self._parts(inputs)
-        draws = [(own, runner._shots_on(inputs[own], execution, rng)) for own, runner in parts]
+        draws = [
+            (own, patch._shots_on(inputs[own], execution, rng))
+            for own, runner in parts
+            for patch in runner.patches
+        ]
 
         def draw(rows: np.ndarray, shots: int, spent: int) -> np.ndarray:
-            counts = np.empty((len(rows), self.apparatus.n_classes), dtype=np.int64)
+            counts = np.zeros((len(rows), self.apparatus.n_classes), dtype=np.int64)
+            shots = self.executions(shots)
             for own, part in draws:
                 if (among := np.isin(rows, own)).any():
-                    counts[among] = part(np.searchsorted(own, rows[among]), shots, spent)
+                    counts[among] += part(np.searchsorted(own, rows[among]), shots, spent)
             return counts
 
         return draw
@@ -273,7 +290,7 @@ class GateRunner(AerRunner):
 
     @property
     def dilution(self) -> float:
-        return self._table.dilution
+        return float(np.mean([patch._table.dilution for patch in self.patches]))
 
     @property
     def joint(self) -> JointCircuit:

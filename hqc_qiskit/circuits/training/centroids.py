@@ -28,7 +28,8 @@ from ..synthesis import synthesis_for
 class Task:
     """What to fit. `inputs` are the distinct rows as the preparation takes them.
 
-    Each column of `weights`, shape (rows, classes), sums to 1.
+    Each column of `weights`, shape (rows, classes), sums to 1. `shots` are those that a
+    predicted row will get, for choosing patches.
     """
 
     registers: Registers
@@ -41,6 +42,7 @@ class Task:
     fit_shots: int | None
     max_gates: int | None
     seed: int
+    shots: int | None = None
 
     @property
     def n_classes(self) -> int:

@@ -176,7 +176,8 @@ def _rehearse(task: Task) -> Runner:
     runner = measurement_within_budget(task, Fit(centroids, "", "joint")).runner
     assert isinstance(runner, SamplerRunner)
     _ = runner.circuit
-    return runner
+    # Tomography runs on the first patch alone.
+    return SamplerRunner(runner.apparatus.each_patch()[0])
 
 
 def tomography_on_sampler(task: Task) -> Fit:
@@ -188,7 +189,7 @@ def tomography_on_sampler(task: Task) -> Fit:
     for qubit in range(registers.width):
         circuit.rz(turns[2 * qubit], qubit)
         circuit.ry(turns[2 * qubit + 1], qubit)
-    jobs = SamplerCircuit(registers.placer, registers.place(circuit), registers.width)
+    jobs = SamplerCircuit(registers.placer, [registers.place(circuit)], registers.width)
     rows, each = _draw_rows(task, runner, rng)
     bases = rng.integers(3, size=(*rows.shape, registers.width))
     angles = registers.preparation.angles(task.inputs)[rows.ravel()]
@@ -197,7 +198,7 @@ def tomography_on_sampler(task: Task) -> Fit:
     outcomes = jobs.all_outcomes(values, each, rng).reshape(*rows.shape, -1)
     tallies = [tomography.tally(*pair) for pair in zip(bases, outcomes, strict=True)]
     return Fit(
-        _from_tallies(task, tallies, jobs.calibrate()),
+        _from_tallies(task, tallies, jobs.calibrate()[0]),
         _describe(task, "the sampler"),
         "joint",
         held_out=partial(_held_out_success, task, rng),

@@ -25,6 +25,13 @@ def _errors(placed: Placed, hardware: Hardware) -> tuple[float, float, float]:
     return sum(errors[:cut]), sum(errors[cut:]), readout
 
 
+def patch_qualities(apparatus: Apparatus) -> list[float]:
+    """Each patch's chance of a shot without a gate or readout error, by the stated rates."""
+    hardware = apparatus.registers.placer.hardware
+    assert hardware is not None
+    return [math.exp(-sum(_errors(placed, hardware))) for placed in apparatus.placements]
+
+
 class Forecast(NamedTuple):
     """A circuit's qubits and couplings, and the errors that one shot meets on average.
 
@@ -42,6 +49,9 @@ class Forecast(NamedTuple):
         edges = registers.placer.coupling(n_qubits)
         if (hardware := registers.placer.hardware) is None:
             return cls(n_qubits, edges)
+        if registers.device and registers.device.patches != "auto":
+            # This refuses a circuit that is too wide for so many.
+            registers.placer.other_patches(n_qubits + registers.n_unread, registers.device.patches)
         probe = QuantumCircuit(n_qubits)
         pairs = edges or list(pairwise(range(n_qubits)))
         for pair in pairs:

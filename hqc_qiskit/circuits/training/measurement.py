@@ -18,11 +18,12 @@ from ...maths.states import register_qubits
 from ...progress import step
 from ..ansatz import Edges
 from ..apparatus import Apparatus
-from ..budget import STEPS, fit_to_centroids, fit_to_many_centroids, fit_to_rows, refit_table
+from ..budget import STEPS, fit_to_centroids, fit_to_many_centroids, fit_to_rows
 from ..devices.device import Device, hardware_of
-from ..runners import GateRunner, MatrixRunner, Runner
+from ..runners import MatrixRunner
 from ..synthesis import SYNTHESES, CompiledMeasurement
 from .centroids import Fit, Task, stages_of, state_ensemble
+from .tables import on_patches
 
 # --------------------------------------------------------------------------------------------------
 # The exact measurement, whatever its circuit costs.
@@ -72,60 +73,10 @@ def measurement_for(task: Task, fit: Fit) -> Fit:
     return replace(fit, centroids=centroids).measured(runner, success, bound, how)
 
 
-# --------------------------------------------------------------------------------------------------
-# Refitting a trained vote table on what the device outputs.
-
-# With fewer shots a row's frequencies say little, and with fewer rows the table overfits.
-_SHOTS_A_ROW, _FEWEST_ROWS_A_CLASS = 256, 32
-# Wide circuits simulate a sample of the rows, whose density matrices have this many entries in all.
-_SIMULATED_ENTRIES, _FEWEST_SIMULATED_ROWS = 2**24, 300
-
-
-def _some_rows(task: Task, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The inputs of up to `most` rows of each class, and their weight in each class."""
-    weights = task.weights.copy()
-    for column in weights.T:
-        if np.count_nonzero(column) > most:
-            column[:] = (
-                np.bincount(
-                    rng.choice(len(column), most, replace=False, p=column), minlength=len(column)
-                )
-                / most
-            )
-    kept = weights.any(axis=1)
-    return task.inputs[kept], weights[kept] * task.goal.priors
-
-
 def stand_in(device: Device | None) -> Device | None:
     """What Aer simulates in a sampler's place: its backend or noise model, if it shows one."""
     hardware = device and hardware_of(device)
     return None if device is None or hardware is None else replace(device, source=hardware)
-
-
-def refitted(task: Task, runner: Runner) -> tuple[Apparatus, str]:
-    """The runner's apparatus with its new table, and in words what that was fitted on.
-
-    Mitigation will undo the readout's error on average, so the table is fitted without that error.
-    """
-    apparatus, rng = runner.apparatus, np.random.default_rng([task.seed, 3])
-    if task.fit_shots is not None:
-        most = min(max(task.fit_shots // _SHOTS_A_ROW, _FEWEST_ROWS_A_CLASS), task.fit_shots)
-        most = min(most, np.count_nonzero(task.weights, axis=0).max())
-        most, shots = runner.share_out(task.fit_shots, most, task.fit_shots // most)
-        inputs, targets = _some_rows(task, most, rng)
-        outcomes = runner.frequencies(inputs, shots, rng)
-        source = f"counts from {runner.shots_source}"
-    else:
-        simulator = GateRunner(apparatus)
-        if not (task.registers.placer.knows_noise and simulator.program.is_noisy):
-            return apparatus, ""
-        n_rows = max(_FEWEST_SIMULATED_ROWS, _SIMULATED_ENTRIES // 4**simulator.program.width)
-        inputs, targets = _some_rows(task, n_rows // task.n_classes + 1, rng)
-        outcomes = simulator.outcomes(inputs)
-        source = runner.noise_source
-    table = refit_table(outcomes, targets, task.goal.margin, apparatus.compiled.class_weights)
-    gates = replace(apparatus.compiled, class_weights=table)
-    return replace(apparatus, gates=gates), f" and the vote table refitted on {source}"
 
 
 # --------------------------------------------------------------------------------------------------
@@ -176,13 +127,21 @@ def train_gates(
     return fit_to_many_centroids(factors, confusion, *circuit)
 
 
+def _with_patches(task: Task, fit: Fit) -> Fit:
+    fit.runner = task.runner_type(on_patches(task, fit.runner.apparatus, refit=False)[0])
+    return fit
+
+
 def measurement_within_budget(task: Task, fit: Fit) -> Fit:
-    """Train gates and a vote table, unless there is no budget or the exact circuit is within it."""
+    """Train gates and a vote table, unless there is no budget or the exact circuit is within it.
+
+    The gates are found once, for the first patch, and the other patches repeat them.
+    """
     if task.max_gates is None or task.n_classes == 1:
-        return measurement_for(task, fit)
+        return _with_patches(task, measurement_for(task, fit))
     budget = int(task.max_gates)
     if not task.kind.trains_gates and (exact := _exact_fit(task, fit, budget)):
-        return exact
+        return _with_patches(task, exact)
     if not task.kind.needs_coordinates:
         raise ValueError(
             f"The {task.kind.name} measurement takes more than max_gates={budget} two-qubit gates, "
@@ -194,7 +153,8 @@ def measurement_within_budget(task: Task, fit: Fit) -> Fit:
         gates = train_gates(ensemble, task.goal, budget, edges, task.seed)
     apparatus, how = Apparatus(task.registers, None, task.synthesis, task.seed, gates), ""
     if task.kind.trains_gates:
-        apparatus, table = refitted(task, task.runner_type(apparatus))
+        apparatus, table = on_patches(task, apparatus, refit=True)
         how = f", with gates trained on the rows' ideal states{table}"
     runner = task.runner_type(apparatus)
-    return fit.measured(runner, fit.success_of(runner, task.goal.priors), None, how)
+    fit = fit.measured(runner, fit.success_of(runner, task.goal.priors), None, how)
+    return fit if task.kind.trains_gates else _with_patches(task, fit)

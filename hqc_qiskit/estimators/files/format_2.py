@@ -74,7 +74,7 @@ def _preparation(old: Fields) -> Record:
 
 
 def _device(old: Fields) -> Fields:
-    return Fields(old, plain=old["placement"] == "format 1")
+    return Fields(old, plain=old["placement"] == "format 1", patches=1, other_patches=[])
 
 
 # What becomes of each field of a model.
@@ -99,6 +99,8 @@ def migrate(old: Fields, device: Any) -> Fields:
     match old["estimator"]:
         case "HelstromClassifierCV":
             model = migrate(fields["best_estimator"], device)
+        case "AerHelstromClassifier":
+            model = Fields(fields, other_tables=[], ideal_weights=None, register=None)
         case "HelstromClassifier":
             found = _record("discrimination", fields, success=attributes["success_probability"])
             model = _record("exact", fields, discrimination=found)

@@ -14,9 +14,9 @@ from ...circuits.runners import Runner
 from ...estimators.exact import HelstromClassifier
 from ...estimators.internals import Internals
 from ...estimators.simulated import AerHelstromClassifier, Samples
+from ...estimators.validation import class_indices
 from ...maths.measurements.kinds import KINDS
 from ...maths.states import copies_of
-from ..twins import class_indices
 
 TOLERANCE = 1e-9
 # A fault in gates or formulas shows in nearly every row, so slow checks take no more than these.

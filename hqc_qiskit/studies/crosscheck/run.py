@@ -11,10 +11,10 @@ from sklearn.pipeline import Pipeline
 from ...circuits.training.centroids import MOST_QUBITS_FOR_BOUND
 from ...estimators.internals import Internals
 from ...estimators.simulated import AerHelstromClassifier
-from ...estimators.validation import draw_seed, for_host
+from ...estimators.validation import class_indices, draw_seed, for_host
 from ...maths.shots import flip_probability
 from ...progress import shown, step
-from ..twins import accuracy, class_indices, contrast, exact_twin, split_pipeline
+from ..twins import accuracy, contrast, exact_twin, split_pipeline
 from . import exact, shots, simulated
 from .exact import exact_conditioning
 from .pair import Finding, Pair

@@ -160,6 +160,6 @@ def misspent_rows(pair: Pair) -> Finding | None:
     risk = 0 if confidence is None else 1 - confidence
     # The level of one look is calibrated, and never above twice the risk of all looks together.
     settled = binom.sf(first - 1, first + second, 0.5) < 2 * risk
-    # A sampler may round the shots up.
-    surplus = (spent > shots) & (not pair.on_sampler)
+    # Patches round the shots up, and a sampler may do so unannounced.
+    surplus = (spent > pair.runner.rounded(shots)) & (not pair.on_sampler)
     return at_most(np.sum(surplus | ((spent < shots) & ~settled)), 0)

@@ -14,10 +14,10 @@ from sklearn.base import clone
 from sklearn.utils import check_consistent_length
 
 from ...circuits.devices.device import as_device
-from ...estimators.validation import check_parameter, distinct_values
+from ...estimators.validation import check_parameter, class_indices, distinct_values
 from ...maths.shots import expected_accuracy, flip_probability
 from ...progress import counted, shown
-from ..twins import accuracy, class_indices, exact_twin, split_pipeline
+from ..twins import accuracy, exact_twin, split_pipeline
 from .base import Display, measuring_step, plain
 
 if TYPE_CHECKING:
