@@ -291,7 +291,11 @@ class _TableLoss:
 
 
 def refit_table(
-    outcomes: np.ndarray, targets: np.ndarray, margin: float, start: np.ndarray, trust: float = 0.0
+    outcomes: np.ndarray,
+    targets: np.ndarray,
+    margin: float,
+    start: np.ndarray,
+    trust: float | None = None,
 ) -> np.ndarray:
     """The best vote table for the bit strings that the rows really give.
 
@@ -305,8 +309,8 @@ def refit_table(
         Each row's weight in each class.
     start : ndarray of shape (strings, classes)
         The table to start from.
-    trust : float
-        If it is positive, the ridge is that much larger and pulls toward `start`.
+    trust : float, optional
+        A ridge that pulls toward `start`, in place of the usual one toward even shares.
     """
     if outcomes.shape != (len(targets), len(start)) or start.shape[1] != targets.shape[1]:
         raise ValueError(
@@ -316,8 +320,8 @@ def refit_table(
     if not np.allclose(outcomes.sum(axis=1), 1, atol=1e-4):
         raise ValueError("Each row's outcomes must be probabilities or frequencies that sum to 1.")
     loss, outcomes = _TableLoss(targets, margin, len(start)), np.ascontiguousarray(outcomes, float)
-    if trust:
-        loss.centre, loss.ridge = start.T, loss.ridge + trust
+    if trust is not None:
+        loss.centre, loss.ridge = start.T, trust
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         entropy, by_value = loss.entropy(product(loss.contrasts(parameters), outcomes.T))

@@ -20,7 +20,7 @@ from hqc_qiskit.circuits import aer
 from hqc_qiskit.circuits.preparation.users import FeatureMap
 from hqc_qiskit.circuits.registers import Registers
 from hqc_qiskit.circuits.runners import jobs
-from hqc_qiskit.circuits.training import measurement
+from hqc_qiskit.circuits.training import tables
 from hqc_qiskit.circuits.training.forecast import Forecast
 from tests.estimators.mock_sampler import MockSampler
 from tests.estimators.test_shot_noise import assert_binomial
@@ -135,13 +135,13 @@ def test_success_that_cannot_be_simulated_is_unknown_and_does_not_stop_saving(
 
 
 def test_the_refitted_votes_depend_on_no_guess_about_time(monkeypatch):
-    monkeypatch.setattr(measurement, "_FEWEST_SIMULATED_ROWS", 4)
-    tables = []
+    monkeypatch.setattr(tables, "_FEWEST_SIMULATED_ROWS", 4)
+    found = []
     for seconds in (1e-12, 1.0):
         monkeypatch.setattr(aer, "_SECONDS_PER_AMPLITUDE", seconds)
         model = fitted(NOISE, measurement="margin", max_gates=1)
-        tables.append(model.compile_measurement().class_weights)
-    assert_array_equal(*tables)
+        found.append(model.compile_measurement().class_weights)
+    assert_array_equal(*found)
 
 
 def test_barriers_in_a_feature_map_leave_the_forecast_alone():

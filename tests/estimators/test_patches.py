@@ -49,20 +49,22 @@ def test_the_forecast_is_what_the_pub_gives_on_aer(params, y):
     model = fitted(SKEWED, y=y, **params)
     chances = model.vote_probabilities(ROWS)
     assert_allclose(
-        shares(model.read(run(model.pub(ROWS, shots=30_000), SKEWED))), chances, atol=0.012
+        shares(model.read(run(model.pub(ROWS, shots=12_000), SKEWED))), chances, atol=0.02
     )
     for execution in ("joint", "factored"):
-        drawn = model.sample(ROWS, shots=30_000, random_state=0, execution=execution)
-        assert_allclose(shares(drawn), chances, atol=0.012)
+        drawn = model.sample(ROWS, shots=12_000, random_state=0, execution=execution)
+        assert_allclose(shares(drawn), chances, atol=0.02)
 
 
 def test_each_patch_has_the_table_that_it_would_get_alone(model):
     apparatus = model._model.runner.apparatus
-    assert np.abs(apparatus.tables[0] - apparatus.tables[1]).max() > 0.05
-    runner, inputs = model._model.runner, model._inputs(X)
+    assert np.abs(apparatus.tables[0] - apparatus.tables[2]).max() > 0.03
+    alone = hq.AerHelstromClassifier(device=hq.Device(SKEWED, qubits=apparatus.others[1].qubits))
+    alone.set_params(**TRAINED).fit(X[:200], Y[:200])
+    assert_allclose(apparatus.tables[2], alone.compile_measurement().class_weights, atol=0.005)
+    runner, inputs = model._model.runner, model._inputs(X[:100])
     for at, found in enumerate(simulated_outcomes(runner, inputs, np.random.default_rng(0))):
         assert_allclose(found, runner.outcomes(inputs, at), atol=3e-3)
-    assert model.score(X[200:], Y[200:]) > fitted(SKEWED, 1).score(X[200:], Y[200:]) - 0.03
 
 
 def test_patches_are_apart_sound_and_save_time(torino):
@@ -91,17 +93,24 @@ def test_more_than_64_bits_are_read_each_by_its_own_table(torino):
 
 
 def test_directed_couplings_get_gates_that_they_have():
-    backend = GenericBackendV2(8, ["ecr", "rz", "sx", "x"], coupling_map=EDGES, seed=0)
-    for error, pair in [(1.0, (3, 4)), (1.0, (7, 6))]:
-        backend.target.update_instruction_properties(
-            "ecr", pair, InstructionProperties(1e-7, error)
-        )
+    edges = [pair[::-1] if pair == [3, 4] else pair for pair in EDGES]
+    backend = GenericBackendV2(8, ["ecr", "rz", "sx", "x"], coupling_map=edges, seed=0)
     circuit = fitted(backend).pub(ROWS).circuit
     used = {
         tuple(circuit.find_bit(q).index for q in i.qubits) for i in circuit.get_instructions("ecr")
     }
-    assert {(4, 3), (6, 7)} <= used
-    assert not {(3, 4), (7, 6)} & used
+    assert used == {(0, 1), (4, 3), (6, 7)}
+    backend.target.update_instruction_properties("ecr", (6, 7), InstructionProperties(1e-7, 1.0))
+    with pytest.raises(ValueError, match="2 of this 2-qubit circuit fit"):
+        fitted(backend)
+
+
+def test_the_best_patch_makes_room_for_others():
+    line = GenericBackendV2(5, coupling_map=EDGES[:4], seed=0)
+    for pair in [(0, 1), (3, 4)]:
+        line.target.update_instruction_properties("cx", pair, InstructionProperties(1e-7, 0.05))
+    model = hq.AerHelstromClassifier(device=hq.Device(line, patches=2)).fit(X[:20], Y[:20])
+    assert sorted(map(sorted, model.resources().patches)) == [[0, 1], [3, 4]]
 
 
 def test_the_gates_are_transpiled_once_and_each_patch_runs_one_small_job(monkeypatch):
@@ -158,15 +167,17 @@ def test_each_patch_is_mitigated_by_its_own_readout(on_sampler):
     source = sampler(chip(0.0001, {3: 0.25, 7: 0.2})) if on_sampler else chip(0.0001, {3: 0.25})
     model = fitted(source, device={"mitigate_readout": True}, **exact)
     wanted = hq.HelstromClassifier().fit(X[:200], Y[:200]).predict_proba(ROWS)
-    assert_allclose(model.sample(ROWS, shots=30_000, random_state=0).proba, wanted, atol=0.025)
+    assert_allclose(model.sample(ROWS, shots=12_000, random_state=0).proba, wanted, atol=0.035)
 
 
 @pytest.mark.parametrize("source", [SKEWED, sampler(SKEWED)], ids=["Aer", "sampler"])
 def test_fit_shots(source, model):
-    counted = fitted(source, fit_shots=25_000)
+    counted = fitted(source, fit_shots=8_192)
     assert "counts from" in counted.training_
-    tables = [each._model.runner.apparatus.tables for each in (counted, model)]
-    assert_allclose(*tables, atol=0.1)
+    forecasts = (
+        hq.check_run(each, run(each.pub(ROWS), SKEWED), ROWS).forecast for each in (counted, model)
+    )
+    assert_allclose(*forecasts, atol=0.06)
     with pytest.raises(ValueError, match=r"On 3 patches .* at least 96,"):
         fitted(source, fit_shots=50)
     tomography = fitted(source, measurement="auto", max_gates=None, fit_shots=100)

@@ -323,6 +323,8 @@ _BROKEN = 0.3
 _WAYS_FROM_A_QUBIT = 16
 # How much a patch's worth counts against the room that it takes: not at all, evenly, and mostly.
 _WEIGHTS_OF_WORTH = (0, 1, 8)
+# On a small chip, "auto" moves the first patch out of the others' way if it keeps this worth.
+_SMALL_CHIP, _WORTH_MOVING = 40, 0.9
 
 
 def chip_couplings(target: Target) -> list[tuple[int, int]]:
@@ -388,29 +390,54 @@ def _packed(clashes: np.ndarray, worth: np.ndarray) -> list[int]:
     return sorted(taken)
 
 
-def pack(
-    hardware: Hardware, target: Target, first: Patch, count: int | None
-) -> list[tuple[int, ...]]:
-    """The patches after `first`, best first: `count` in all, or with None a chip full of them."""
-    width, near = len(first.qubits), np.eye(target.num_qubits)
+class _Packing(NamedTuple):
+    """Patches that keep apart, best first, and each one's contrast against the best possible."""
+
+    patches: list[tuple[int, ...]]
+    worth: np.ndarray
+
+
+def _packings(hardware: Hardware, target: Target, like: Patch, taken: list[int]) -> list[_Packing]:
+    """A few ways to fill the chip around the `taken` qubits with patches `like` this one."""
+    width, near = len(like.qubits), np.eye(target.num_qubits)
     for a, b in chip_couplings(target):
         near[a, b] = near[b, a] = 1
-    blocked = near[first.qubits].sum(axis=0) > 0
-    ways = _lookalikes(_sound_costs(hardware, target, width), first.edges() or set(), width)
+    blocked = near[taken].sum(axis=0) > 0
+    ways = _lookalikes(_sound_costs(hardware, target, width), like.edges() or set(), width)
     ways = [(cost, path) for cost, path in ways if not blocked[list(path)].any()]
     members = np.zeros((len(ways), target.num_qubits))
     for row, (_, path) in zip(members, ways, strict=True):
         row[list(path)] = 1
     clashes = members @ near @ members.T > 0
-    losses = np.array([cost - ways[0][0] for cost, _ in ways])
-    worth = np.exp(-np.minimum(losses, 20))
-    packings = [_packed(clashes, worth**weight) for weight in _WEIGHTS_OF_WORTH]
-    if count is not None:
-        if count > (most := 1 + max(map(len, packings))):
-            raise ValueError(
-                f"patches={count} is too many: with an idle qubit between them, {most} of this "
-                f"{width}-qubit circuit {'fits' if most == 1 else 'fit'} on the device. Use "
-                f"patches={most} or patches='auto'."
-            )
-        packings = [taken[: count - 1] for taken in packings if len(taken) >= count - 1]
-    return [ways[at][1] for at in max(packings, key=lambda taken: worth[taken].sum())]
+    worth = np.exp(-np.minimum([cost - ways[0][0] for cost, _ in ways], 20))
+    found = (_packed(clashes, worth**weight) for weight in _WEIGHTS_OF_WORTH)
+    return [_Packing([ways[at][1] for at in each], worth[each]) for each in found]
+
+
+def making_room(hardware: Hardware, target: Target, best: Patch, count: int | None) -> list[int]:
+    """The first patch's qubits: those of `best`, unless it is in the way of `count` patches."""
+    if count is None and target.num_qubits > _SMALL_CHIP:
+        return best.qubits
+    most = 1 + max(len(each.patches) for each in _packings(hardware, target, best, best.qubits))
+    if count is not None and most >= count:
+        return best.qubits
+    free = max(_packings(hardware, target, best, []), key=lambda each: len(each.patches))
+    moves = len(free.patches) > most and (count is not None or free.worth[0] >= _WORTH_MOVING)
+    return list(free.patches[0]) if moves else best.qubits
+
+
+def pack(
+    hardware: Hardware, target: Target, first: Patch, count: int | None
+) -> list[tuple[int, ...]]:
+    """The patches after `first`, best first: `count` in all, or with None a chip full of them."""
+    packings = _packings(hardware, target, first, first.qubits)
+    if count is None:
+        return max(packings, key=lambda each: each.worth.sum()).patches
+    if count > (most := 1 + max(len(each.patches) for each in packings)):
+        raise ValueError(
+            f"patches={count} is too many: with an idle qubit between them, {most} of this "
+            f"{len(first.qubits)}-qubit circuit {'fits' if most == 1 else 'fit'} on the device. "
+            f"Use patches={most} or patches='auto'."
+        )
+    enough = (each for each in packings if len(each.patches) >= count - 1)
+    return max(enough, key=lambda each: each.worth[: count - 1].sum()).patches[: count - 1]

@@ -27,6 +27,7 @@ from .layout import (
     choose_qubits,
     cut_patch,
     in_standard_gates,
+    making_room,
     pack,
     place_on_each,
     translate,
@@ -155,7 +156,10 @@ class Placer:
                 "Use fewer copies or features, or a larger device."
             )
         if len(qubits) < width:
-            qubits = choose_qubits(hardware, target, width, qubits)
+            is_free, qubits = not qubits, choose_qubits(hardware, target, width, qubits)
+            if is_free and (wanted := self.device.patches) != 1 and has_pairs(target):
+                count = None if wanted == "auto" else int(wanted)
+                qubits = making_room(hardware, target, cut_patch(hardware, target, qubits), count)
         patch = cut_patch(hardware, target, qubits, plain=self.plain)
         coupling = patch.target.build_coupling_map()
         if width > 1 and coupling is not None and not coupling.is_connected():

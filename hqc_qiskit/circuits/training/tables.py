@@ -114,7 +114,7 @@ def _refitted(
     targets: np.ndarray,
     goal: Goal,
     *,
-    trust: float = 0.0,
+    trust: float | None = None,
     register: str | None = None,
 ) -> Apparatus:
     tables = [
@@ -168,8 +168,11 @@ def on_patches(task: Task, apparatus: Apparatus, *, refit: bool) -> tuple[Appara
     return apparatus, f" and the vote table refitted on {source}" * is_refitted
 
 
-# The old table and a job count about the same when the job has so many rows for each free entry.
-_ROWS_AN_ENTRY = 1.0
+# The pull toward the old table is (10 / rows)³. On real sets that lost nothing with up to 20 rows
+# of an unchanged device, and left 100 rows free to undo a large drift.
+_TRUSTED_ROWS = 10
+# A drift shrinks the leads. With the full margin, tables of several classes then underfit.
+_MARGIN_LEFT = 0.5
 
 
 def recalibrated(
@@ -182,8 +185,12 @@ def recalibrated(
     """
     frequencies, sizes = seen / seen.sum(axis=2, keepdims=True), members.sum(axis=0)
     targets = members / np.maximum(sizes, 1) * goal.priors
-    if n_rows := len(sizes) * sizes[goal.priors > 0].min():
-        trust = (_ROWS_AN_ENTRY * seen.shape[2] * (len(sizes) - 1) / n_rows) ** 2
+    if (counted_sizes := sizes[goal.priors > 0]).all():
+        n_rows = len(counted_sizes) ** 2 / (1 / counted_sizes).sum()
+        trust, goal = (
+            (_TRUSTED_ROWS / n_rows) ** 3,
+            goal._replace(margin=_MARGIN_LEFT * goal.margin),
+        )
         apparatus = _refitted(
             apparatus, _pooled(frequencies), targets, goal, trust=trust, register=register
         )
