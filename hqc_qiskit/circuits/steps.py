@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,12 +48,21 @@ def _is_fixed(operation: Instruction) -> bool:
     return known and not operation.is_parameterized()
 
 
+def _kron(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """`np.kron` of square matrices, without the overhead that small ones would mostly be."""
+    return (high[:, None, :, None] * low[:, None]).reshape(len(high) * len(low), -1)
+
+
+def _unitary(gate: Instruction) -> np.ndarray:
+    return gate.to_matrix() if hasattr(gate, "__array__") else Operator(gate).data
+
+
 def _on_pair(matrix: np.ndarray, is_second: bool) -> np.ndarray:
     """One qubit's unitary or superoperator, on the first or the second qubit of a pair."""
     one = np.eye(len(matrix))
     high, low = (matrix, one) if is_second else (one, matrix)
     if len(matrix) == 2:
-        return np.kron(high, low)
+        return _kron(high, low)
     # A superoperator's index has the column's bits above the row's, so the two interleave.
     shape = (2, 2, 2, 2)
     return np.einsum("abcd,efgh->aebfcgdh", high.reshape(shape), low.reshape(shape)).reshape(16, 16)
@@ -69,8 +78,8 @@ def _product(steps: list[Step], qubits: tuple[int, ...]) -> Step:
         if operation.name == "superop":
             matrix = operation.params[0]
         else:
-            matrix = Operator(operation).data
-            matrix = np.kron(matrix.conj(), matrix) if is_noisy else matrix
+            matrix = _unitary(operation)
+            matrix = _kron(matrix.conj(), matrix) if is_noisy else matrix
         matrices.append(matrix if own == qubits else _on_pair(matrix, own[0] == qubits[1]))
     total = reduce(np.matmul, reversed(matrices))
     return Step(channel(total) if is_noisy else UnitaryGate(total, check_input=False), qubits)
@@ -143,8 +152,9 @@ class Placed(NamedTuple):
     @property
     def active(self) -> list[int]:
         """The physical qubits that the circuit uses, in ascending order."""
-        used = (qubits for op, qubits in self.steps() if op.name not in ("barrier", "delay"))
-        return sorted(set(self.final).union(*used))
+        items = (item for item in self.circuit.data if item.name not in ("barrier", "delay"))
+        used = {wire for item in items for wire in item.qubits}
+        return sorted({*self.final, *(self.circuit.find_bit(wire).index for wire in used)})
 
 
 @dataclass(frozen=True)
@@ -166,7 +176,7 @@ class Program:
         """The fastest of Aer's methods that is exact here."""
         return "density_matrix" if self.is_noisy else "statevector"
 
-    @property
+    @cached_property
     def is_noisy(self) -> bool:
         misread = any(not np.array_equal(matrix, np.eye(2)) for matrix in self.confusions)
         steps = self.preparation + self.measurement

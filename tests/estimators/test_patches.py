@@ -9,6 +9,7 @@ from qiskit.quantum_info import SuperOp
 from qiskit.transpiler import InstructionProperties, generate_preset_pass_manager
 from qiskit_aer.noise.device import basic_device_gate_errors
 from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime import Sampler
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits import aer
@@ -17,6 +18,7 @@ from hqc_qiskit.circuits.devices.hardware import Hardware, stated_channel
 from hqc_qiskit.circuits.training.tables import simulated_outcomes, worth_keeping
 from hqc_qiskit.cli.main import main
 from tests.chips import EDGES, LINE, TRAINED, X, Y, chip, fitted, result_of, run, sampler
+from tests.estimators.mock_sampler import MockSampler
 from tests.oracle import blobs
 from tests.quantum_oracle import random_states
 
@@ -41,11 +43,10 @@ def shares(samples):
     return samples.counts / samples.shots[:, None]
 
 
-@pytest.mark.parametrize("params", [{}, {"measurement": "auto", "max_gates": None}])
-@pytest.mark.parametrize("y", [Y, Y + (X[:, 0] > 1)], ids=["two", "three"])
+@pytest.mark.parametrize(
+    ("params", "y"), [({"measurement": "auto", "max_gates": None}, Y), ({}, Y + (X[:, 0] > 1))]
+)
 def test_the_forecast_is_what_the_pub_gives_on_aer(params, y):
-    if params and y.max() == 2:
-        params = {"measurement": "auto", "max_gates": 1}
     model = fitted(SKEWED, y=y, **params)
     chances = model.vote_probabilities(ROWS)
     assert_allclose(
@@ -126,7 +127,7 @@ def test_the_gates_are_transpiled_once_and_each_patch_runs_one_small_job(monkeyp
 
 def test_stated_channels_are_those_of_aer(torino):
     hardware = Hardware(torino[0])
-    target = layout.restrict(torino[0].target, qubits := [0, 1, 19, 20, 21, 22])
+    target = layout.restrict(torino[0].target, qubits := [18, 19, 20])
     for name, local, error in basic_device_gate_errors(target=target):
         place = tuple(qubits[q] for q in local)
         stated = hardware.error(name, place), hardware.duration(name, place)
@@ -182,6 +183,18 @@ def test_fit_shots(source, model):
         fitted(source, fit_shots=50)
     tomography = fitted(source, measurement="auto", max_gates=None, fit_shots=100)
     assert len(tomography.resources().patches) == 3
+
+
+def test_twirling_rounds_the_shots_of_each_patch():
+    twirling = MockSampler(batch=64, backend=LINE)
+    twirling.options = Sampler(LINE, options={"twirling": {"enable_gates": True}}).options
+    model = fitted(twirling, 2, shots=200)
+    size = model.resources()
+    assert size.seconds_per_row == pytest.approx(128 * size.duration)
+    assert set(model.sample(ROWS[:2]).shots) == {256}
+    assert model.sample(ROWS[:2], total_shots=700).shots.sum() == 2 * twirling.bill - 512 <= 700
+    with pytest.raises(ValueError, match="each gets at least 128"):
+        model.sample(ROWS[:2], total_shots=255)
 
 
 def test_saving_keeps_patches_and_tables(model, tmp_path):

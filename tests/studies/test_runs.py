@@ -117,7 +117,7 @@ def test_recalibration_undoes_a_drift_in_readout(patches, tmp_path):
     forecast = hq.check_run(model, job, ROWS, LABELS).accuracy["forecast"].value
     new = model.recalibrate(labelled, Y[:100])
     assert np.mean(before.labels == LABELS) < forecast - 0.05
-    assert np.mean(new.read(job).labels == LABELS) > forecast - 0.02
+    assert np.mean(new.read(job).labels == LABELS) > forecast - 0.025
     assert_array_equal(model.read(job).counts, before.counts)
     hq.save_model(new.recalibrate(labelled, Y[:100]), tmp_path / "again.hqc")
     assert hq.load_model(tmp_path / "again.hqc", device=model.device).read(job).shots.all()

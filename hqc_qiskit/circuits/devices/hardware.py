@@ -94,7 +94,7 @@ def restrict(
         elif inside := {
             tuple(local[q] for q in place): details
             for place, details in places.items()
-            if all(q in local for q in place) and (name, place) not in without
+            if place[0] in local and local.keys() >= set(place) and (name, place) not in without
         }:
             patch.add_instruction(operation, inside, name=name)
     return patch
@@ -197,12 +197,12 @@ class Hardware:
         target = self.source.target
         return None if isinstance(self.source, AerSimulator) and not has_pairs(target) else target
 
-    @property
+    @cached_property
     def is_simulator(self) -> bool:
         """Whether the noise is a model's, and does not follow from the target."""
         return isinstance(self.source, NoiseModel | AerSimulator)
 
-    @property
+    @cached_property
     def follows_target(self) -> bool:
         """Whether the target's error rates and lifetimes describe the noise."""
         described = not self.is_simulator or comes_from_backend(self.model)
