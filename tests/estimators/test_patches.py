@@ -17,6 +17,7 @@ from hqc_qiskit.circuits.devices import layout
 from hqc_qiskit.circuits.devices.hardware import Hardware, stated_channel
 from hqc_qiskit.circuits.training.tables import simulated_outcomes, worth_keeping
 from hqc_qiskit.cli.main import main
+from hqc_qiskit.estimators.internals import Internals
 from tests.chips import EDGES, LINE, TRAINED, X, Y, chip, fitted, result_of, run, sampler
 from tests.estimators.mock_sampler import MockSampler
 from tests.oracle import blobs
@@ -84,10 +85,11 @@ def test_patches_are_apart_sound_and_save_time(torino):
 
 def test_more_than_64_bits_are_read_each_by_its_own_table(torino):
     _, model, rows = torino
+    strings = np.random.default_rng(0).integers(8, size=(24, 2))
+    tables, inside = np.random.default_rng(1).dirichlet([1, 1], (24, 8)), Internals(model)
+    model = inside.with_runner(type(inside.runner)(inside.runner.apparatus.with_tables(tables)))
     pub = model.pub(rows[:2], shots=24 * 4000)
     assert (pub.circuit.num_clbits, pub.shots) == (72, 4000)
-    strings = np.random.default_rng(0).integers(8, size=(24, 2))
-    tables = model._model.runner.apparatus.tables
     expected = np.mean([table[own] for table, own in zip(tables, strings, strict=True)], axis=0)
     result = result_of(np.repeat(strings[..., None], 4000, axis=2), pub)
     assert_allclose(model.read(result).proba, expected, atol=0.006)
