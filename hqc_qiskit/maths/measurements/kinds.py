@@ -91,7 +91,15 @@ PRETTY_GOOD = Kind("pretty-good", fit_pretty_good, left_out=pretty_good_left_out
 MARGIN = Kind("margin", fit_margin, form="rows")
 RIDGE = Kind("ridge", fit_ridge, form="kernel", left_out=ridge_left_out)
 
-KINDS = {kind.name: kind for kind in [HELSTROM, PRETTY_GOOD, MARGIN, RIDGE]}
+KINDS = {
+    kind.name: kind
+    for kind in [
+        HELSTROM,
+        PRETTY_GOOD,
+        MARGIN,
+        RIDGE,
+    ]
+}
 
 
 def kind_of(measurement: str, n_classes: int) -> Kind:
