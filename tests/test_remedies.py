@@ -214,7 +214,7 @@ REFUSALS = {
     ),
     "principal directions": (
         exact,
-        TINY | {"features": 60, "standardize": "whiten"},
+        TINY | {"rows": 12, "features": 300, "standardize": "whiten"},
         {"standardize=True": {"standardize": True}, "fewer features": {"features": 5}},
     ),
     "sparse rows": (

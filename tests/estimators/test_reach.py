@@ -9,7 +9,7 @@ from qiskit_aer import AerSimulator, noise
 from sklearn.datasets import load_digits
 
 import hqc_qiskit as hq
-from hqc_qiskit.circuits.aer import Factors
+from hqc_qiskit.circuits.aer import Template
 from hqc_qiskit.maths.bases import SymmetricBasis
 from hqc_qiskit.maths.states import MixedStates
 from tests.oracle import blobs
@@ -74,8 +74,8 @@ def test_every_row_runs_in_aer_by_the_method_that_is_named(n_features, method, w
 
 
 def test_a_register_that_is_not_pure_is_an_error(monkeypatch):
-    run = Factors._run
-    monkeypatch.setattr(Factors, "_run", lambda *a: 0.999 * run(*a) + 0.001 * np.eye(4) / 4)
+    run = Template.states
+    monkeypatch.setattr(Template, "states", lambda *a, **k: 0.999 * run(*a, **k) + np.eye(4) / 4e3)
     with pytest.raises(hq.SimulationError, match="from one pure state"):
         simulated(2).fit(*blobs(10, 3)[:2])
 

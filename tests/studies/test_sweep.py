@@ -48,12 +48,8 @@ def test_simulation_confirms_the_closed_forms(n_classes):
 
 
 def test_each_row_is_simulated_once(monkeypatch):
-    rows, run = [], Template.run
-    monkeypatch.setattr(
-        Template,
-        "run",
-        lambda self, angles, **options: rows.append(len(angles)) or run(self, angles, **options),
-    )
+    rows, run = [], Template.states
+    monkeypatch.setattr(Template, "states", lambda *a, **k: rows.append(len(a[1])) or run(*a, **k))
     hq.shot_sweep(MODEL, *DATA)
     assert sum(rows) == 120
 
@@ -62,7 +58,7 @@ def test_the_exact_classifier_in_a_pipeline_sweeps_as_the_simulated_one_on_its_r
     scaler, options = MinMaxScaler().fit(DATA[0]), {"shots": [1, 33], "n_copies": [1, 3]}
     scaled = scaler.transform(DATA[0]), DATA[1], scaler.transform(DATA[2]), DATA[3]
     simulated = hq.shot_sweep(hq.AerHelstromClassifier(standardize=False), *scaled, **options)
-    monkeypatch.delattr(Template, "run")
+    monkeypatch.delattr(Template, "states")
     pipeline = make_pipeline(MinMaxScaler(), hq.HelstromClassifier(standardize=False))
     exact = hq.shot_sweep(pipeline, *DATA, **options)
     pd.testing.assert_frame_equal(*(t.filter(regex="^ex|needed") for t in (exact, simulated)))

@@ -294,7 +294,7 @@ def test_a_parameter_that_is_ignored(spoil, asked, fitted):
 def test_the_least_principal_directions(spoil, standardize):
     params = {"n_components": 3, "standardize": standardize, "rescale": [1, 2, 0.5, 1, 1]}
     assert not failures(blobs(60, 5)[:2], **params)
-    spoil(encoding._Moments, "axes", lambda axes: (axes[0][::-1], axes[1][:, ::-1]))
+    spoil(encoding, "eigh", lambda axes: (axes[0][::-1], axes[1][:, ::-1]))
     assert "encoding_error" in failures(blobs(60, 5)[:2], **params)
 
 
