@@ -32,12 +32,14 @@ WITHOUT_EFFECT = ("barrier", *DELAYS.values())
 AMPLITUDES = "amplitudes"
 # The instruction of qiskit-machine-learning's `raw_feature_vector`.
 RAW_FEATURES = "ParameterizedInitialize"
-_REAL = (*WITHOUT_EFFECT, "ccx", "cx", "cz", "h", "id", "ry", "swap", "x", "z")
+_REAL = ("barrier", "ccx", "cx", "cz", "h", "id", "ry", "swap", "x", "z")
 # What Aer's density-matrix method runs as it is. Other gates are replaced by their definitions.
+# New names go last: the positions are in the rows that seed a saved model's shots.
 GATE_NAMES = (
     *_REAL,
     *("cy", "ecr", "p", "r", "rx", "rxx", "ryy", "rz", "rzx", "rzz"),
     *("s", "sdg", "sx", "sxdg", "t", "tdg", "u", "y"),
+    *DELAYS.values(),
 )
 _HAS_METHOD = frozenset(GATE_NAMES).difference(WITHOUT_EFFECT)
 STANDARD_GATES = get_standard_gate_name_mapping() | {"barrier": Barrier(1)}
@@ -105,7 +107,7 @@ class GateList:
 
     @property
     def is_real(self) -> bool:
-        return all(gate.name in _REAL for gate in self.gates)
+        return all(gate.name in _REAL + WITHOUT_EFFECT for gate in self.gates)
 
     def circuit(self, values: Sequence[Any] = ()) -> QuantumCircuit:
         """The gates, with one of `values` for each formula."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
+from qiskit.circuit.library import zz_feature_map
 
 import hqc_qiskit as hq
 
@@ -30,3 +31,9 @@ def test_files_of_format_2_still_open(path, recwarn, tmp_path):
     for model in (old, hq.load_model(tmp_path / "again", device=device)):
         assert_allclose(model.decision_function(rows), expected, atol=1e-9)
     assert not [warning for warning in recwarn if "fitted" in str(warning.message)]
+
+
+def test_rows_that_are_circuits_keep_their_seeded_shots():
+    model = hq.load_model(FIXTURES.with_name("format_2_circuits") / "rows.hqc")
+    rows = [zz_feature_map(3).assign_parameters([k, 1, 2]) for k in range(3)]
+    assert_allclose(model.decision_function(rows), [-0.322265625, -0.20703125, -0.37890625])
