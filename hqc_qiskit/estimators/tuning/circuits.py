@@ -5,8 +5,7 @@ Candidates are screened by a quick forecast, and the best of them are then run i
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from ...maths.encoding import Encoding
 from ...maths.states import copies_of, register_qubits
 from ..exact import measure_rows
 from ..simulated import AerHelstromClassifier
-from .holdout import Answer, Candidate, Fold, Params, Pool, Score, exact_trial, expected_accuracy
+from .holdout import Answer, Candidate, Fold, Params, Pool, exact_trial
 from .search import Round, Search, with_neighbours
 
 # What a candidate has unless it says otherwise. Noise erases the exact circuits of real data.
@@ -53,11 +52,6 @@ def _classifier(
     return AerHelstromClassifier(device=device, shots=shots, random_state=_SEED).set_params(
         **params
     )
-
-
-def _as_given(X: np.ndarray) -> Any:
-    """Validated rows as an estimator takes them."""
-    return X.circuits() if isinstance(X, CircuitRows) else X
 
 
 def _with_states(fold: Fold) -> Fold:
@@ -114,11 +108,12 @@ class Trials:
     ) -> Iterator[Answer]:
         """What `AerHelstromClassifier` makes of one shot."""
         rows = fold.train
+        X, new = (X.circuits() if isinstance(X, CircuitRows) else X for X in (rows.X, fold.test.X))
         for params, recipe in family:
             priors = recipe.goal(rows, present).priors
             model = _classifier(params | {"priors": priors}, self.device, None)
-            model.fit(_as_given(rows.X), rows.labels, rows.weights)
-            yield Answer(model.vote_probabilities(_as_given(fold.test.X)) - 1 / rows.n_classes)
+            model.fit(X, rows.labels, rows.weights)
+            yield Answer(model.vote_probabilities(new) - 1 / rows.n_classes)
 
 
 def _neighbours(params: Params) -> list[Params]:
@@ -134,12 +129,8 @@ def _neighbours(params: Params) -> list[Params]:
     ]
 
 
-@dataclass
 class CircuitSearch(Search):
     """Screen scalings and sizes, climb from the best, and simulate the finalists."""
-
-    device: Source | Device | None
-    shots: int
 
     parameters = (
         *sorted(AerHelstromClassifier().get_params().keys() & Search.parameters),
@@ -149,23 +140,23 @@ class CircuitSearch(Search):
 
     @cached_property
     def _trials(self) -> Trials:
-        device = stand_in(as_device(self.device))
+        device = stand_in(as_device(self.settings.device))
         return Trials(device and device.snapshot(), self.pool.data.X[:1])
 
     def run(self) -> None:
-        screen = replace(self.round(self.max_rows, _FOLDS), trial=self._trials.screen)
+        screen = replace(self.round(self.settings.max_rows, _FOLDS), trial=self._trials.screen)
         simulate = replace(screen, trial=self._trials.simulate)
-        if self.grid is None:
+        if self.settings.param_grid is None:
             self._climb(screen)
         else:
             self.try_out(self.require_some([START | p for p in self.grid_points()]), screen)
         self._simulate_finalists(simulate)
-        if self.grid is None and self._trials.device is None:
+        if self.settings.param_grid is None and self._trials.device is None:
             self.try_out([UNLIMITED], simulate, final=True)
 
     def _sizes(self) -> list[Params]:
         """One component says little, so it is tried only where there is no other."""
-        if not isinstance(self.encoding, str) or self.encoding == "precomputed":
+        if not isinstance(self.settings.encoding, str) or self.settings.encoding == "precomputed":
             narrow = [n for n in (2, 3) if self.count_qubits(START | {"n_copies": n}) <= 6]
             return [{"n_copies": n_copies} for n_copies in (1, *narrow)]
         n_features = self.pool.data.X.shape[1]
@@ -214,11 +205,8 @@ class CircuitSearch(Search):
             return str(error)
         return None
 
-    def score(self) -> Score:
-        return self.users_score or partial(expected_accuracy, self.shots)
-
     def limits(self, pool: Pool) -> Params:
         return {}
 
     def estimator(self, params: Params) -> AerHelstromClassifier:
-        return _classifier(params, self.device, self.shots)
+        return _classifier(params, self.settings.device, self.shots)

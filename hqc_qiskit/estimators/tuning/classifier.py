@@ -24,7 +24,7 @@ from ..validation import (
     is_precomputed,
     optional,
 )
-from .holdout import Pool, Scoring, UsersScore, left_out_trial
+from .holdout import Pool, Scoring, left_out_trial
 from .search import Grid, Search
 
 if TYPE_CHECKING:
@@ -174,7 +174,13 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
         y = np.asarray(y).ravel()
         weights = None if sample_weight is None else np.asarray(sample_weight) * np.ones(len(y))
         pool = Pool.of(data, None if weights is None else np.flatnonzero(weights))
-        search = self._search(pool, classes, present, (X, y, groups), weights)
+        kind, shots = Search, None
+        if self._on_circuits:
+            # This imports Qiskit, which the search without circuits does not need.
+            from .circuits import CircuitSearch
+
+            kind, shots = CircuitSearch, int(self.shots or _DEFAULT_SHOTS)
+        search = kind(pool, classes, present, (X, y, groups), weights, self, shots)
         with shown(self.verbose):
             search.run()
             self._report(search)
@@ -204,27 +210,6 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
                 "encoding='precomputed' for every candidate or for none."
             )
         return any(found)
-
-    def _search(
-        self,
-        pool: Pool,
-        classes: np.ndarray,
-        present: np.ndarray,
-        given: tuple[Any, np.ndarray, Any],
-        weights: np.ndarray | None,
-    ) -> Search:
-        shots = int(self.shots or _DEFAULT_SHOTS) if self._on_circuits else None
-        score = None
-        if self.scoring is not None:
-            score = UsersScore(self.scoring, classes[present], weights, shots)
-        limits = self.max_qubits, self.max_rows, self.n_jobs
-        wishes = self.param_grid, self.encoding, self.cv, self.priors, *limits
-        if shots is None:
-            return Search(pool, classes, present, given, score, *wishes)
-        # This imports Qiskit, which the search without circuits does not need.
-        from .circuits import CircuitSearch
-
-        return CircuitSearch(pool, classes, present, given, score, *wishes, self.device, shots)
 
     def _report(self, search: Search) -> None:
         """Set `cv_results_` and name the winner."""

@@ -1,7 +1,7 @@
 """Held-out rows: the folds, what a candidate answers in them, and the scores of those answers."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import groupby
@@ -186,17 +186,13 @@ class Fold:
         return rows._replace(labels=labels, n_classes=len(self.seen))
 
     @cached_property
-    def _test(self) -> tuple[TrainingSet, np.ndarray]:
-        return self.pool.merged(self.test_rows)
-
-    @property
     def test(self) -> TrainingSet:
-        return self._test[0]
+        return self.pool.merged(self.test_rows)[0]
 
-    @property
+    @cached_property
     def test_places(self) -> np.ndarray:
         """The place in `test` of each of `test_rows`."""
-        return self._test[1]
+        return self.pool.merged(self.test_rows)[1]
 
     @cached_property
     def _factors(self) -> list[np.ndarray]:
@@ -416,7 +412,7 @@ class HeldOut:
 
 
 # (one answer for each fold, those folds) -> a score, the higher the better
-Score = Callable[[list[Answer], HeldOut], float]
+Score = Callable[[Sequence[Answer], HeldOut], float]
 
 
 def _chances(decision_values: np.ndarray) -> np.ndarray:
@@ -424,7 +420,7 @@ def _chances(decision_values: np.ndarray) -> np.ndarray:
     return proba / proba.sum(axis=1, keepdims=True)
 
 
-def soft_accuracy(answers: list[Answer], rows: HeldOut) -> float:
+def soft_accuracy(answers: Sequence[Answer], rows: HeldOut) -> float:
     """An accuracy with partial credit: the mean of Φ(gap / typical gap).
 
     A row's gap is its own class's probability less the largest other one. Counting hits instead
@@ -435,7 +431,7 @@ def soft_accuracy(answers: list[Answer], rows: HeldOut) -> float:
     return float(rows.shares @ ndtr(gaps / np.hypot(rows.shares @ np.abs(gaps), RESOLUTION)))
 
 
-def expected_accuracy(shots: int, answers: list[Answer], rows: HeldOut) -> float:
+def expected_accuracy(shots: int, answers: Sequence[Answer], rows: HeldOut) -> float:
     """The accuracy that a majority of `shots` shots has on average."""
     chances = _chances(np.concatenate([values * scale() for values, scale in answers]))
     return 1 - float(rows.shares @ flip_probability(chances, shots, labels=rows.labels))
@@ -495,17 +491,13 @@ class UsersScore:
         counts = rng.multinomial(self._shots or 1, _chances(answer.values * answer.scale()))
         return Answer(counts / counts[0].sum() - 1 / len(self._classes))
 
-    def __call__(self, answers: list[Answer], rows: HeldOut) -> float:
+    def __call__(self, answers: Sequence[Answer], rows: HeldOut) -> float:
         pool, members = rows.folds[0].pool, np.concatenate([f.test_rows for f in rows.folds])
         X, y = pool.data.X[members], self._classes[pool.data.labels[members]]
         weights = self._weights
         given = {} if weights is None else {"sample_weight": weights[pool.origins[members]]}
-        draws = [
-            [
-                answer._replace(values=answer.values[fold.test_places])
-                for answer, fold in zip(answers, rows.folds, strict=True)
-            ]
-        ]
+        pairs = zip(answers, rows.folds, strict=True)
+        draws = [[Answer(values[fold.test_places], scale) for (values, scale), fold in pairs]]
         if self._shots:
             rng = np.random.default_rng(0)
             draws = [[self._drawn(answer, rng) for answer in draws[0]] for _ in range(_DRAWS)]

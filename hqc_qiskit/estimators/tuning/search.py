@@ -3,15 +3,16 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 from numbers import Integral
-from typing import Any, ClassVar
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from joblib.parallel import get_active_backend
 from scipy.stats import rankdata
-from sklearn.model_selection import LeaveOneOut, ParameterGrid, StratifiedKFold, check_cv
+from sklearn.model_selection import LeaveOneOut, ParameterGrid, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
 from ...maths.encoding import Encoding
@@ -20,7 +21,7 @@ from ...maths.measurements.kinds import circuit_qubits
 from ...maths.memory import memory_limit
 from ...maths.threads import ending_with_this_process
 from ...progress import step
-from ..base import MeasuringClassifier, Priors, Recipe
+from ..base import MeasuringClassifier, Recipe
 from ..exact import HelstromClassifier
 from ..validation import check_parameter, is_circuit, is_precomputed
 from .holdout import (
@@ -35,13 +36,18 @@ from .holdout import (
     Score,
     Split,
     Trial,
+    UsersScore,
     exact_trial,
+    expected_accuracy,
     left_out_folds,
     left_out_trial,
     obstacle,
     soft_accuracy,
     whole,
 )
+
+if TYPE_CHECKING:
+    from .classifier import HelstromClassifierCV
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 
@@ -67,12 +73,6 @@ def with_neighbours(ladder: Sequence[float], value: float) -> list[float]:
     return list(ladder[max(at - 1, 0) : at + 2])
 
 
-def _within_reach(n_rows: int) -> Params:
-    """A `max_rank`, if a full fit on so many rows could take too much time or memory."""
-    rank = int(min(math.sqrt(_MOST_WORK / n_rows), memory_limit() / (64 * n_rows)))
-    return {"max_rank": max(rank, 1), "random_state": 0} if rank < n_rows else {}
-
-
 @dataclass(frozen=True)
 class Round:
     """Folds, and how a candidate is tried and scored on them. `fixed` is added to each one."""
@@ -92,10 +92,8 @@ class Round:
     @cached_property
     def parts(self) -> list[HeldOut]:
         """Most scores mean nothing on a fold that lacks a class, so then all are scored as one."""
-        n_classes = len(self.priors)
-        if self.trial is left_out_trial or any(
-            len(np.unique(fold.test.labels)) < n_classes for fold in self.folds
-        ):
+        lacking = (len(np.unique(fold.test.labels)) < len(self.priors) for fold in self.folds)
+        if self.trial is left_out_trial or any(lacking):
             return [HeldOut(self.folds, self.priors)]
         return [HeldOut([fold], self.priors) for fold in self.folds]
 
@@ -121,11 +119,8 @@ class Round:
         if not self.can_score:
             return [np.full(1, np.nan)] * len(family)
         by_candidate = zip(*(self._answers(family, fold) for fold in self.folds), strict=True)
-        if len(self.parts) == 1:
-            return [np.array([self.score(list(own), self.parts[0])]) for own in by_candidate]
-        return [
-            np.array(list(map(self.score, ([a] for a in own), self.parts))) for own in by_candidate
-        ]
+        grouped = ([own] if len(self.parts) == 1 else zip(own) for own in by_candidate)
+        return [np.array(list(map(self.score, own, self.parts))) for own in grouped]
 
 
 @dataclass
@@ -133,21 +128,16 @@ class Search:
     """The search without circuits, and the candidates that it has tried so far.
 
     `present` are the positions of the pool's classes among all `classes`, and `given` is the user's
-    X, y and groups. The fields from `grid` to `n_jobs` are those of `HelstromClassifierCV`.
+    X, y and groups, and `weights` their `sample_weight`.
     """
 
     pool: Pool
     classes: np.ndarray
     present: np.ndarray
     given: tuple[Any, np.ndarray, Any]
-    users_score: Score | None
-    grid: Grid | None
-    encoding: Any
-    cv: Any
-    priors: Priors
-    max_qubits: int | None
-    max_rows: int | None
-    n_jobs: int | None
+    weights: np.ndarray | None
+    settings: "HelstromClassifierCV"
+    shots: int | None
     candidates: list[Params] = field(default_factory=list, init=False)
     scores: list[np.ndarray] = field(default_factory=list, init=False)
     qubits: list[int] = field(default_factory=list, init=False)
@@ -160,51 +150,49 @@ class Search:
     # The rule
 
     def run(self) -> None:
-        if self.grid is not None:
+        if self.settings.param_grid is not None:
             points = self.require_some(self.grid_points())
-            self.try_out(points, self.round(self.max_rows, 5, points))
+            self.try_out(points, self.round(self.settings.max_rows, 5, points))
             return
         scalings, n_rows = self.scalings(), len(self.pool)
         sizes = self.sizes(scalings[0])
-        first_rows = min(
-            n_rows if n_rows <= 2 * _FIRST_ROWS else _FIRST_ROWS, self.max_rows or n_rows
-        )
+        most = _FIRST_ROWS if n_rows > 2 * _FIRST_ROWS else n_rows
+        first_rows = min(most, self.settings.max_rows or n_rows)
         plain = self.require_some([size | scalings[0] for size in sizes])
         first = self.round(first_rows, 5, plain + [plain[0] | way for way in scalings])
         self.try_out(plain, first)
-        alike = [
-            s for s in sizes if all(self.leader[k] == s[k] for k in ("measurement", "n_copies"))
-        ]
+        shape = itemgetter("measurement", "n_copies")
+        alike = [size for size in sizes if shape(size) == shape(self.leader)]
         self.try_out([size | way for way in scalings for size in alike], first)
-        self.try_out([size | self._leading_scaling() for size in sizes], first)
+        scaling = {name: value for name, value in self.leader.items() if name in _SCALING}
+        self.try_out([size | scaling for size in sizes], first)
         if first_rows < n_rows:
             self._final_round(scalings, sizes)
 
-    def _leading_scaling(self) -> Params:
-        return {name: value for name, value in self.leader.items() if name in _SCALING}
-
     def _final_round(self, scalings: list[Params], sizes: list[Params]) -> None:
         """On more rows: each scaling for the best ridge candidate, then steps from the best."""
-        final = self.round(self.max_rows and _FINAL_TIMES * self.max_rows, _FINAL_FOLDS)
-        ranked = [self.candidates[index] for index in self.order()]
-        start = next((params for params in ranked if "alpha" in params), ranked[0])
-        self.try_out([ranked[0], *(start | way for way in scalings)], final, final=True)
+        most = self.settings.max_rows
+        final = self.round(most and _FINAL_TIMES * most, _FINAL_FOLDS)
         copies = sorted({size["n_copies"] for size in sizes if "alpha" in size})
-        tried = 0
-        while "alpha" in start and tried < (tried := len(self.candidates)):
-            start = next(p for i in self.order() if "alpha" in (p := self.candidates[i]))
-            steps = [
-                start | {"n_copies": n_copies, "alpha": alpha}
-                for n_copies in with_neighbours(copies, start["n_copies"])
-                for alpha in with_neighbours(ALPHAS, start["alpha"])
-            ]
-            self.try_out(steps, final, final=True)
+        start, steps = self._best_ridge(), [self.leader]
+        for way in scalings if start else ():
+            # Learned factors leave fewer features that count, which then bear more copies.
+            near = with_neighbours(copies, start["n_copies"])
+            more = near[-1:] * isinstance(way.get("rescale"), Learned)
+            steps += [start | way | {"n_copies": n} for n in (start["n_copies"], *more)]
+        while self.try_out(steps, final, final=True) and (start := self._best_ridge()):
+            near = with_neighbours(copies, start["n_copies"])
+            alphas = with_neighbours(ALPHAS, start["alpha"])
+            steps = [start | {"n_copies": n, "alpha": alpha} for n in near for alpha in alphas]
+
+    def _best_ridge(self) -> Params:
+        return next((p for i in self.order() if "alpha" in (p := self.candidates[i])), {})
 
     def scalings(self) -> list[Params]:
         """The ways to scale the rows, plainest first."""
-        if is_precomputed(self.encoding):
+        if is_precomputed(self.settings.encoding):
             return [{}]
-        if is_circuit(self.encoding):
+        if is_circuit(self.settings.encoding):
             raw = [{"standardize": False, "rescale": size} for size in (1.0, 0.3, 0.1)]
             return raw + [{"standardize": True, "rescale": size} for size in (1.0, 3.0, 9.0)]
         ways: list[tuple[bool | str, Any]] = [(True, 1.0), ("compress", 1.0)]
@@ -216,7 +204,7 @@ class Search:
     def sizes(self, scaling: Params) -> list[Params]:
         """The measurements and copies. Where a limit cuts those short, the most that fit too."""
         ladders = {"ridge": RIDGE_COPIES, "pretty-good": CENTROID_COPIES}
-        if self.max_qubits is not None and self.pool.data.n_classes == 2:
+        if self.settings.max_qubits is not None and self.pool.data.n_classes == 2:
             # On a circuit the Helstrom measurement needs no ancilla.
             ladders["helstrom"] = CENTROID_COPIES
         shape, sizes = self.pool.data.X.shape, []
@@ -236,18 +224,21 @@ class Search:
         return HelstromClassifier(**params | self.limits(self.pool))
 
     def limits(self, pool: Pool) -> Params:
-        """What a fit on all of `pool` gets besides a default candidate's own parameters."""
-        is_free = self.grid is None and len(pool.data.X.shape) == 2
-        return _within_reach(len(pool)) if is_free else {}
+        """The default search's `max_rank`, if a full fit could take too much time or memory."""
+        rank = int(min(math.sqrt(_MOST_WORK / len(pool)), memory_limit() / (64 * len(pool))))
+        is_free = self.settings.param_grid is None and len(pool.data.X.shape) == 2
+        return {"max_rank": rank or 1, "random_state": 0} if is_free and rank < len(pool) else {}
 
     def score(self) -> Score:
-        return self.users_score or soft_accuracy
+        if (scoring := self.settings.scoring) is not None:
+            return UsersScore(scoring, self.classes[self.present], self.weights, self.shots)
+        return partial(expected_accuracy, self.shots) if self.shots else soft_accuracy
 
     # Candidates
 
     def grid_points(self) -> list[Params]:
         """Every point of the user's grid, checked before any is tried."""
-        if not (points := list(ParameterGrid(self.grid))):
+        if not (points := list(ParameterGrid(self.settings.param_grid))):
             raise ValueError("param_grid is empty. Leave it out to search the default grid.")
         for name, value in (item for params in points for item in params.items()):
             if name not in self.parameters:
@@ -261,7 +252,7 @@ class Search:
     @cached_property
     def _shared(self) -> Params:
         """The search's own priors and encoding, unless they are the classifier's defaults."""
-        own = {"priors": self.priors, "encoding": self.encoding}
+        own = {"priors": self.settings.priors, "encoding": self.settings.encoding}
         return {
             k: v for k, v in own.items() if not (isinstance(v, str) and v == getattr(Recipe, k))
         }
@@ -284,11 +275,10 @@ class Search:
 
     def misfit(self, params: Params) -> str | None:
         """Why a candidate is too large, if it is."""
-        if self.max_qubits is None or self.count_qubits(params) <= self.max_qubits:
+        if (most := self.settings.max_qubits) is None or self.count_qubits(params) <= most:
             return None
         return (
-            f"max_qubits={self.max_qubits} is too few: with {self.pool.data.X.shape[1]} features "
-            f"and {self.pool.data.n_classes} classes the smallest candidate needs "
+            f"max_qubits={most} is too few: the smallest candidate needs "
             f"{self.count_qubits(params)} qubits. Raise it, or name n_components in param_grid."
         )
 
@@ -304,18 +294,16 @@ class Search:
     # Rounds
 
     def _splits(self, pool: Pool, n_folds: int) -> Iterable[Split]:
-        if self.cv is None:
+        # A final round has too many rows to refit for each.
+        if (cv := self.settings.cv) is None or (isinstance(cv, LeaveOneOut) and self.rounds):
             return pool.stratified(n_folds)
-        if isinstance(self.cv, Integral):
-            return pool.split_distinct(StratifiedKFold(self.cv))
-        if isinstance(self.cv, LeaveOneOut):
-            # A final round has too many rows to refit for each.
-            return pool.stratified(n_folds) if self.rounds else pool.split_distinct(self.cv)
+        if isinstance(cv, Integral | LeaveOneOut):
+            return pool.split_distinct(check_cv(cv, pool.data.labels, classifier=True))
         return pool.restricted(self._given_splits, len(self.given[1]))
 
     @cached_property
     def _given_splits(self) -> list[Split]:
-        return list(check_cv(self.cv, self.given[1], classifier=True).split(*self.given))
+        return list(check_cv(self.settings.cv, self.given[1], classifier=True).split(*self.given))
 
     def _left_out(self, pool: Pool, candidates: Sequence[Params]) -> list[Fold] | None:
         """The folds for leave-one-out, if its shortcut serves all candidates and is wanted."""
@@ -324,7 +312,7 @@ class Search:
             return None
         scaled = any(recipe.learns_scaling for recipe in recipes)
         pays = not scaled and len(distinct_rows(pool.weights)[0]) <= _MOST_WEIGHTS_LEFT_OUT
-        is_wanted = pays if self.cv is None else isinstance(self.cv, LeaveOneOut)
+        is_wanted = pays if self.settings.cv is None else isinstance(self.settings.cv, LeaveOneOut)
         return left_out_folds(pool, scaled=scaled) if is_wanted else None
 
     def round(self, max_rows: int | None, n_folds: int, left_out: Sequence[Params] = ()) -> Round:
@@ -333,9 +321,9 @@ class Search:
         if (folds := self._left_out(pool, left_out)) is None:
             splits = [s for s in self._splits(pool, n_folds) if len(s[0]) and len(s[1])]
             folds, trial = [Fold(pool, *split) for split in splits], exact_trial
-        if not folds and self.cv is not None:
+        if not folds and self.settings.cv is not None:
             raise ValueError("cv gives no split with both training rows and other test rows.")
-        recipe = Recipe.of({"priors": self.priors}, self.classes)
+        recipe = Recipe.of({"priors": self.settings.priors}, self.classes)
         priors = recipe.goal(self.pool.data, self.present).priors
         made = Round(
             folds, trial, self.score(), self.classes, self.present, priors, self.limits(pool)
@@ -343,19 +331,20 @@ class Search:
         self.rounds.append((pool, made))
         return made
 
-    def try_out(self, candidates: list[Params], on: Round, *, final: bool = False) -> None:
-        """Score the candidates that fit and are new, among the finalists if `final`."""
+    def try_out(self, candidates: list[Params], on: Round, *, final: bool = False) -> int:
+        """Score and count the candidates that fit and are new, among the finalists if `final`."""
         known = {
             _identity(p) for i, p in enumerate(self.candidates) if not final or i in self.finalists
         }
         new = [self._shared | params for params in candidates if self.fits(params)]
-        if self.grid is None:
+        if self.settings.param_grid is None:
             new = [p for key, p in {_identity(p): p for p in new}.items() if key not in known]
         if final:
             self.finalists += range(len(self.candidates), len(self.candidates) + len(new))
         self.scores += self.scores_of(new, on, "Trying candidates")
         self.qubits += map(self.count_qubits, new)
         self.candidates += new
+        return len(new)
 
     def scores_of(self, candidates: list[Params], on: Round, title: str) -> list[np.ndarray]:
         """Each candidate's scores. Those that differ only in their measurement share their work."""
@@ -365,7 +354,7 @@ class Search:
             families.setdefault(key, []).append(index)
         tasks = [[candidates[index] for index in family] for family in families.values()]
         return_as = "generator" if get_active_backend()[0].supports_return_generator else "list"
-        n_jobs = self.n_jobs if len(tasks) > 1 else 1
+        n_jobs = self.settings.n_jobs if len(tasks) > 1 else 1
         parallel = Parallel(n_jobs, return_as=return_as, **ending_with_this_process())
         scores: dict[int, np.ndarray] = {}
         with step(title, len(candidates), announced=bool(tasks)) as progress:
