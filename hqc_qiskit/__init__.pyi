@@ -8,6 +8,7 @@ from .estimators.exact import HelstromClassifier as HelstromClassifier
 from .estimators.exact import QuantumNearestMeanClassifier as QuantumNearestMeanClassifier
 from .estimators.files.saving import load_model as load_model
 from .estimators.files.saving import save_model as save_model
+from .estimators.pauli import PauliFeatures as PauliFeatures
 from .estimators.simulated import AerHelstromClassifier as AerHelstromClassifier
 from .estimators.simulated import Samples as Samples
 from .estimators.tuning.classifier import HelstromClassifierCV as HelstromClassifierCV
@@ -21,6 +22,7 @@ from .maths.measurements.discrimination import (
 from .maths.measurements.discrimination import pretty_good_measurement as pretty_good_measurement
 from .maths.measurements.discrimination import trace_distance as trace_distance
 from .maths.measurements.measurement import Projectors as Projectors
+from .maths.shadows import Shadow as Shadow
 from .maths.shots import expected_accuracy as expected_accuracy
 from .maths.shots import flip_probability as flip_probability
 from .maths.shots import shots_needed as shots_needed

@@ -24,6 +24,7 @@ from ..maths.measurements.kinds import KINDS
 from ..maths.measurements.margin import LEAST_MARGIN
 from ..maths.measurements.ridge import LEAST_ALPHA
 from ..maths.memory import require_memory
+from ..maths.shadows import Shadow
 from ..maths.states import checked_states, stacked_states
 
 # --------------------------------------------------------------------------------------------------
@@ -41,11 +42,17 @@ def is_precomputed(encoding: Any) -> bool:
     return isinstance(encoding, str) and encoding == PRECOMPUTED
 
 
+def _refuse_shadow(row: Any) -> None:
+    if isinstance(row, Shadow):
+        raise ValueError("X holds shadows. Use make_pipeline(PauliFeatures(), <the classifier>).")
+
+
 def require_features(X: Any) -> None:
     """Refuse rows that can only be states. NumPy would cast Qiskit's to real numbers."""
     is_listed = isinstance(X, Sequence) or (getattr(X, "ndim", 0) == 1 and X.dtype == object)
     row = next(iter(X), None) if is_listed else X
     remedy = "For quantum states, set encoding='precomputed'."
+    _refuse_shadow(row)
     if is_circuit(row) or hasattr(row, "purity"):
         raise ValueError(f"X holds a {type(row).__name__}, which is no row of features. {remedy}")
     if isinstance(row, np.ndarray) and row.dtype.kind == "c":
@@ -54,7 +61,8 @@ def require_features(X: Any) -> None:
         raise ValueError(f"Found array with dim 3, and features have two. {remedy}")
 
 
-def _state(row: Any, index: int) -> np.ndarray:
+def as_array(row: Any, index: int) -> np.ndarray:
+    """The vector or matrix of row `index`, not yet checked."""
     if not is_circuit(row):
         try:
             return np.asarray(row)
@@ -74,12 +82,13 @@ def as_states(X: Any, *, keep_circuits: bool = False) -> np.ndarray:
     if not isinstance(X, Sequence) and (X := np.asarray(X)).dtype != object:
         return checked_states(X)
     rows = list(X) if np.iterable(X) else []
+    _refuse_shadow(next(iter(rows), None))
     if rows and all(map(is_circuit, rows)):
         from ..circuits.preparation.users import circuit_rows
 
         if (gates := circuit_rows(rows, on_aer=keep_circuits)) is not None:
             return gates if keep_circuits else gates.states()
-    return checked_states(stacked_states([_state(row, index) for index, row in enumerate(rows)]))
+    return checked_states(stacked_states([as_array(row, index) for index, row in enumerate(rows)]))
 
 
 def count_levels(states: np.ndarray) -> int:

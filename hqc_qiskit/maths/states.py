@@ -211,10 +211,10 @@ def _refuse(rows: np.ndarray, start: int, what: str, fault: str) -> NoReturn:
     raise ValueError(f"Row {start + int(rows.argmax())} is no {what}: it {fault}.")
 
 
-def _checked_vectors(vectors: np.ndarray) -> np.ndarray:
+def _checked_vectors(vectors: np.ndarray, first: int) -> np.ndarray:
     norms = np.sqrt(squared_lengths(vectors))
     if (wrong := np.abs(norms - 1) > TOLERANCE).any():
-        _refuse(wrong, 0, "state vector", f"has norm {norms[wrong][0]:.6g}, not 1")
+        _refuse(wrong, first, "state vector", f"has norm {norms[wrong][0]:.6g}, not 1")
     return without_phase(vectors / norms[:, None])
 
 
@@ -236,18 +236,21 @@ def _spectra(matrices: np.ndarray, start: int, rounding: float) -> tuple[np.ndar
     return values / values.sum(axis=1, keepdims=True), vectors
 
 
-def _checked_matrices(matrices: np.ndarray, rounding: float) -> np.ndarray:
+def _checked_matrices(matrices: np.ndarray, rounding: float, first: int) -> np.ndarray:
     """Density matrices, or their vectors if all are pure."""
     leading, is_pure = np.empty_like(matrices[:, 0]), True
     for rows in row_blocks(len(matrices), matrices[0].size):
-        values, vectors = _spectra(matrices[rows], rows.start, rounding)
+        values, vectors = _spectra(matrices[rows], first + rows.start, rounding)
         matrices[rows] = (vectors * values[:, None]) @ vectors.conj().swapaxes(1, 2)
         leading[rows], is_pure = vectors[:, :, -1], is_pure and not values[:, :-1].any()
     return without_phase(leading) if is_pure else real_if_close(matrices)
 
 
-def checked_states(states: np.ndarray) -> np.ndarray:
-    """A clean copy of vectors (rows, levels) or of density matrices (rows, levels, levels)."""
+def checked_states(states: np.ndarray, first: int = 0) -> np.ndarray:
+    """A clean copy of vectors (rows, levels) or of density matrices (rows, levels, levels).
+
+    Errors number the rows from `first`.
+    """
     if states.dtype.kind not in "biufc":
         raise ValueError(f"States must be numbers, and these have the type {states.dtype}.")
     if states.shape[2:] == (1,):
@@ -260,12 +263,12 @@ def checked_states(states: np.ndarray) -> np.ndarray:
     if states.shape[-1] != states.shape[1]:
         raise ValueError(f"Row 0 is no density matrix: it has the shape {states.shape[1:]}.")
     if (wrong := ~np.isfinite(states.reshape(len(states), -1)).all(axis=1)).any():
-        _refuse(wrong, 0, "state", "holds NaN or infinity")
+        _refuse(wrong, first, "state", "holds NaN or infinity")
     precise = states.astype(np.result_type(states, np.float64))
     if states.ndim == 2:
-        return _checked_vectors(precise)
+        return _checked_vectors(precise, first)
     last_place = np.finfo(states.dtype if states.dtype.kind in "fc" else float).eps
-    return _checked_matrices(precise, min(_ROUNDING_ULPS * float(last_place), TOLERANCE))
+    return _checked_matrices(precise, min(_ROUNDING_ULPS * float(last_place), TOLERANCE), first)
 
 
 def stacked_states(rows: list[np.ndarray]) -> np.ndarray:

@@ -13,11 +13,11 @@ import numpy as np
 
 from .bases import SymmetricBasis, monomial_positions
 from .linalg import apply_per_axis, eigh, matmul, real_if_close
+from .shadows import PAULIS
 from .states import paired_axes, register_qubits
 from .votes import inverse_confusions
 
-_PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-_PROJECTORS = np.array([(np.eye(2) + sign * pauli) / 2 for pauli in _PAULIS for sign in (1, -1)])
+_PROJECTORS = np.array([(np.eye(2) + sign * pauli) / 2 for pauli in PAULIS for sign in (1, -1)])
 _CHANCES = _PROJECTORS.conj().reshape(6, 4) / 3
 _SHADOWS = (3 * _PROJECTORS - np.eye(2)).reshape(6, 4).T
 

@@ -25,7 +25,7 @@ def through_readout(table: np.ndarray, confusions: Sequence[np.ndarray]) -> np.n
 
 
 def _shares_of_ones(outcomes: np.ndarray, n_bits: int) -> np.ndarray:
-    return ((outcomes.reshape(-1, 1) >> np.arange(n_bits)) & 1).mean(axis=0)
+    return ((outcomes.reshape(-1, 1) >> np.arange(n_bits)) & 1).astype(bool).mean(axis=0)
 
 
 def require_readable(outcomes: np.ndarray, bit: int, qubits: Sequence[int]) -> None:

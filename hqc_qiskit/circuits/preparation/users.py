@@ -197,11 +197,15 @@ def _initialized(state: Any, amplitudes: Sequence[Any], qubits: list[int]) -> An
     return state.evolve(Operator(np.outer(vector, np.eye(1, len(vector)))), qubits)
 
 
-def state_of(circuit: QuantumCircuit, index: int) -> np.ndarray:
-    """The vector or density matrix of row `index`, from `qiskit.quantum_info` and not our gates."""
+def require_state(circuit: QuantumCircuit, index: int) -> None:
     if circuit.num_parameters or any(item.clbits for item in circuit.data):
         fault = "has unbound parameters" if circuit.num_parameters else "measures its qubits"
         raise ValueError(f"Row {index} is a circuit that {fault}, and so is no state.")
+
+
+def state_of(circuit: QuantumCircuit, index: int) -> np.ndarray:
+    """The vector or density matrix of row `index`, from `qiskit.quantum_info` and not our gates."""
+    require_state(circuit, index)
     circuit, width = without_layout(circuit)
     try:
         state = _evolved(circuit).data

@@ -122,7 +122,10 @@ def bit_strings(result: PubResult, register: str) -> np.ndarray:
     if not isinstance(bits, BitArray) or not bits.num_shots:
         raise ValueError("The result holds no bit strings. It needs meas_type='classified'.")
     array = bits.array.reshape(-1, *bits.array.shape[-2:])
-    return array @ 256 ** np.arange(array.shape[-1])[::-1]
+    # Python's own integers hold the strings of more than 56 qubits.
+    return (
+        array @ 256 ** np.arange(array.shape[-1], dtype=object if bits.num_bits > 56 else int)[::-1]
+    )
 
 
 def votes_of(outcomes: np.ndarray, votes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

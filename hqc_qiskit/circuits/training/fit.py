@@ -5,7 +5,6 @@ from functools import partial
 from itertools import count, takewhile
 
 import numpy as np
-from qiskit.circuit import ParameterVector
 
 from ...maths import tomography
 from ...maths.bases import MOST_DIMENSIONS, SymmetricBasis
@@ -15,7 +14,7 @@ from ...maths.tomography import tomography_bytes
 from ...progress import step
 from ..aer import most_qubits, require_qubits
 from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner
-from ..runners.sampler import SamplerCircuit
+from ..shadows import RandomBases
 from ..synthesis import SYNTHESES
 from .centroids import Fit, Task, simulate_centroids
 from .measurement import measurement_within_budget
@@ -98,8 +97,6 @@ def require_room(task: Task) -> None:
 # --------------------------------------------------------------------------------------------------
 # Tomography: shots drawn from Aer's centroids, or measured by a sampler.
 
-# RZ and then RY by these angles turn the X, Y and Z bases into the one that is read.
-_BASIS_ANGLES = np.array([[0, -np.pi / 2], [-np.pi / 2, -np.pi / 2], [0, 0]])
 # Several shots on each drawn row spare circuits, and errors still fall as 1/√shots as long as
 # there are enough draws.
 _MOST_SHOTS_A_DRAW, _FEWEST_DRAWS = 16, 256
@@ -183,21 +180,14 @@ def tomography_on_sampler(task: Task) -> Fit:
     """Measure random rows of each class in random Pauli bases."""
     registers, rng = task.registers, np.random.default_rng([task.seed, 0])
     runner = _rehearse(task)
-    circuit, turns = registers.template(), ParameterVector("basis", 2 * registers.width)
-    columns = {name: at for at, name in enumerate([*circuit.parameters, *turns])}
-    for qubit in range(registers.width):
-        circuit.rz(turns[2 * qubit], qubit)
-        circuit.ry(turns[2 * qubit + 1], qubit)
-    jobs = SamplerCircuit(registers.placer, registers.place(circuit), registers.width)
+    circuit = RandomBases(registers)
     rows, each = _draw_rows(task, runner, rng)
     bases = rng.integers(3, size=(*rows.shape, registers.width))
     angles = registers.preparation.angles(task.inputs)[rows.ravel()]
-    values = np.hstack([angles, _BASIS_ANGLES[bases].reshape(rows.size, -1)])
-    values = values[:, [columns[name] for name in circuit.parameters]]
-    outcomes = jobs.all_outcomes(values, each, rng).reshape(*rows.shape, -1)
+    outcomes = circuit.sampled(angles, bases, each, rng).reshape(*rows.shape, -1)
     tallies = [tomography.tally(*pair) for pair in zip(bases, outcomes, strict=True)]
     return Fit(
-        _from_tallies(task, tallies, jobs.calibrate()),
+        _from_tallies(task, tallies, circuit.on_sampler.calibrate()),
         _describe(task, "the sampler"),
         "joint",
         held_out=partial(_held_out_success, task, rng),
