@@ -70,4 +70,4 @@ def _circuits(n_rows: int, noise: float) -> dict:
 
 def run() -> list[dict]:
     with peer_environment(REQUIREMENTS, "shadows_worker.py") as ask:
-        return [*(_compare(case, ask) for case in CASES), _circuits(100, 0), _circuits(10, 0.01)]
+        return [*(_compare(case, ask) for case in CASES), _circuits(100, 0), _circuits(3, 0.01)]

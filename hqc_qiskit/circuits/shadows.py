@@ -42,7 +42,7 @@ def as_gates(circuit: QuantumCircuit, index: int, *, required: bool) -> list[Gat
     """The gates of row `index`, or None if they are not `required` and only its state is exact."""
     require_state(circuit, index)
     try:
-        return listed_gates(circuit, {})[1]
+        _, gates = listed_gates(circuit, {})
     except ValueError as error:
         if required or qubits_of(circuit) > _WIDEST_VECTOR:
             # The remedy that it names is the classifiers'.
@@ -52,6 +52,9 @@ def as_gates(circuit: QuantumCircuit, index: int, *, required: bool) -> list[Gat
                 f"{_WIDEST_VECTOR} qubits. {cause}."
             ) from error
         return None
+    if not np.isfinite([angle for gate in gates for angle in gate.angles]).all():
+        raise ValueError(f"Row {index} is no state: it has an angle of NaN or infinity.")
+    return gates
 
 
 def _as_kraus(operation: Instruction) -> Instruction:
@@ -207,7 +210,7 @@ def circuit_values(
     placer = Placer(device, strings.n_qubits)
     groups = [(own, Registers(shape, 1, placer)) for own, shape in rows.by_shape()]
     # All are placed first, so that no job is paid for before a refusal.
-    placed = [device and RandomBases(registers, barrier=True) for _, registers in groups]
+    placed = [RandomBases(each, barrier=True) if device else None for _, each in groups]
     for (own, registers), circuit in zip(groups, placed, strict=True):
         angles = registers.preparation.angles(rows[own])
         if shots is None:

@@ -62,7 +62,8 @@ def _checked_rows(X: Any, n_qubits: int | None = None) -> tuple[list[Any], int]:
     if not (rows := list(table)):
         raise ValueError("X has no rows.")
     other = "row 0 has" if n_qubits is None else "the training rows had"
-    n_qubits = n_qubits or _qubits_of(rows[0], 0)
+    if not (n_qubits := n_qubits or _qubits_of(rows[0], 0)):
+        raise ValueError("Row 0 has no qubits.")
     for index, row in enumerate(rows):
         if (width := _qubits_of(row, index)) != n_qubits:
             raise ValueError(f"Row {index} has {width} qubits, but {other} {n_qubits}.")
@@ -185,7 +186,8 @@ class PauliFeatures(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """`fit` and `transform`, but circuits have the noise of a `Device`'s stage "training"."""
-        return self.fit(X)._values(X, "training")
+        rows, _ = _checked_rows(X)
+        return self.fit(rows)._values(rows, "training")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The strings, such as "Z0 Z1": by weight, then by qubits, then by letters."""

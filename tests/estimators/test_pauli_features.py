@@ -300,6 +300,8 @@ MISTAKES = {
     "device must be": lambda: table([ONE], shots=1, device="torino"),
     "runs only circuits": lambda: table([[1, 0]], **NOISY),
     "measures its qubits": lambda: table(changed(40, QuantumCircuit.measure_all)),
+    "Row 1 .* NaN": lambda: table([ONE, *changed(2, lambda c: c.rx(np.nan, 0))]),
+    "no qubits": lambda: table([QuantumCircuit(0)]),
     "unbound": lambda: table(changed(3, lambda c: c.rx(Parameter("a"), 0))),
     "made of gates.* resets": lambda: table(changed(3, lambda c: c.reset(0)), **NOISY),
     "more than 12 qubits": lambda: table(changed(40, lambda c: c.reset(0))),
