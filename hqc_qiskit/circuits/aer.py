@@ -1,4 +1,4 @@
-"""Running steps in Aer: one template for all rows, and independent groups of qubits apart."""
+"""Running steps in Aer: one template for all rows, groups of qubits apart, and trajectories."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from qiskit.circuit import (
     ParameterVector,
 )
 from qiskit.circuit.library import UnitaryGate
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Kraus, Operator, SuperOp
 from qiskit_aer import AerError, AerSimulator
 from qiskit_aer.library import SetDensityMatrix, SetStatevector
 from scipy.cluster.hierarchy import DisjointSet
@@ -24,7 +24,7 @@ from ..errors import SimulationError
 from ..maths.linalg import real_if_close
 from ..maths.memory import BLOCK_NUMBERS, memory_limit, require_memory, row_blocks
 from ..maths.threads import thread_count
-from ..progress import tracked
+from ..progress import step, tracked
 from .steps import Program, Step, merged
 
 # --------------------------------------------------------------------------------------------------
@@ -215,9 +215,9 @@ def aer_seconds(n_steps: int, width: int, method: str) -> float:
 def independent_groups(program: Program) -> list[list[int]]:
     """The sets of qubits that no gate or channel of the preparation connects."""
     groups = DisjointSet(range(program.width))
-    for step in program.preparation:
-        for qubit in step.qubits[1:]:
-            groups.merge(step.qubits[0], qubit)
+    for _, qubits in program.preparation:
+        for qubit in qubits[1:]:
+            groups.merge(qubits[0], qubit)
     return sorted(sorted(group) for group in groups.subsets())
 
 
@@ -283,3 +283,71 @@ class Factors:
                 for key, (template, saved) in self._templates.items()
             }
             yield rows, tuple(states[key] for key in reversed(self._keys))
+
+
+# --------------------------------------------------------------------------------------------------
+# Trajectories: each shot is a pure state that meets one random outcome of every channel.
+
+# Aer seeds shot j of a job's experiment i with seed + 2113·i + j, so more would share streams.
+_MOST_TRAJECTORIES = 2048
+# A job cannot be interrupted or report its progress, so it runs about this many steps in all.
+_STEPS_A_JOB = 2**18
+_SECONDS_PER_TRAJECTORY_STEP = 1e-5
+# No bond is capped, and a decomposition drops only weights that are rounding error.
+_TRAJECTORY_OPTIONS = {
+    "method": "matrix_product_state",
+    "matrix_product_state_truncation_threshold": 1e-16,
+    "runtime_parameter_bind_enable": False,
+    "fusion_enable": False,
+}
+
+
+def _as_kraus(operation: Instruction) -> Instruction:
+    """Aer tries a channel's operators in turn until one is drawn, so the likeliest come first."""
+    if operation.name != "superop":
+        return operation
+    operators = sorted(Kraus(SuperOp(operation.params[0])).data, key=np.linalg.norm, reverse=True)
+    return Instruction("kraus", operation.num_qubits, 0, operators)
+
+
+class Trajectories:
+    """A noisy program that Aer samples shot by shot, as a matrix product state.
+
+    The cost follows the entanglement and not the width, so it serves wide circuits of few gates.
+    """
+
+    def __init__(self, program: Program) -> None:
+        steps = merged(program.preparation + program.measurement)
+        self._template = Template([], program.width, len(program.final))
+        self._template.extend([Step(_as_kraus(operation), qubits) for operation, qubits in steps])
+        self._template.circuit.measure(program.final, self._template.circuit.clbits)
+        self._options = program.options | _TRAJECTORY_OPTIONS
+        self._flips = [matrix[[0, 1], [1, 0]] for matrix in program.confusions]
+
+    def _unread(self, angles: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        options = self._options | {"shots": shots, "seed_simulator": job_seed(rng), "memory": True}
+        results = self._template.run(angles, **options)
+        return np.array([[int(key, 16) for key in data.memory] for data in results])
+
+    def strings(
+        self, angles: np.ndarray, shots: int, rng: np.random.Generator, *, misread: bool = True
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks of rows, and some of their shots' bit strings, shape (rows, shots).
+
+        Bit i is qubit `final[i]`, with readout error if it is `misread`. A row with many shots
+        comes several times.
+        """
+        n_steps, total = len(self._template.circuit), len(angles) * shots
+        a_job = max(1, _STEPS_A_JOB // n_steps)
+        most = min(shots, a_job, _MOST_TRAJECTORIES)
+        # Without parameters a job is one experiment, whose shots the rows must not share.
+        n_rows = min(a_job // most, _MOST_EXPERIMENTS) if self._template.circuit.parameters else 1
+        forecast, done = _SECONDS_PER_TRAJECTORY_STEP * n_steps * total, 0
+        with step("Sampling trajectories in Aer", total, forecast=forecast) as progress:
+            for rows in row_blocks(len(angles), 1, n_rows):
+                for spent in range(0, shots, most):
+                    found = self._unread(angles[rows], min(most, shots - spent), rng)
+                    for bit, flips in enumerate(self._flips if misread else ()):
+                        found ^= (rng.random(found.shape) < flips[(found >> bit) & 1]) << bit
+                    yield rows, found
+                    progress.advance(done := done + found.size)

@@ -3,9 +3,17 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import DensityMatrix, Kraus, Statevector, SuperOp, partial_trace
+from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, depolarizing_error
+from scipy.stats import chisquare
 
+from hqc_qiskit import Device
 from hqc_qiskit.circuits import aer
+from hqc_qiskit.circuits.aer import Trajectories
+from hqc_qiskit.circuits.apparatus import Apparatus
+from hqc_qiskit.circuits.registers import Registers
+from hqc_qiskit.circuits.runners.simulated import JointCircuit
 from hqc_qiskit.circuits.steps import Step, channel
+from hqc_qiskit.circuits.synthesis import CompiledMeasurement
 
 DAMPING = Kraus([np.diag([1, 0.8]), np.array([[0, 0.6], [0, 0]])])
 
@@ -35,3 +43,36 @@ def test_state_vectors_too():
     expected = np.array([Statevector(circuit.assign_parameters(row)).data for row in angles])
     found = ideal.states(angles, None, method="statevector")
     np.testing.assert_allclose(np.abs((found.conj() * expected).sum(axis=1)), 1, atol=1e-14)
+
+
+def wide_program(device, n_copies=2):
+    """Noisy registers and gates between all their qubits, in both directions."""
+    registers = Registers.on(Device(device), 3, n_copies)
+    gates, rng = QuantumCircuit(registers.width), np.random.default_rng(0)
+    for pair in [(0, 1), (3, 1), (2, 0), (2, 3), (1, 2)]:
+        gates.cx(*pair)
+        for qubit in pair:
+            gates.ry(rng.normal(), qubit)
+    compiled = CompiledMeasurement(gates, np.ones((2**registers.width, 1)), "test")
+    placed = Apparatus(registers, None, "auto", 0, compiled).placed
+    angles = registers.preparation.angles(np.array([[0.6, 0, 0.8], [2 / 3, -1 / 3, 2 / 3]]))
+    return registers.with_noise(placed, ["preparation", "measurement", "readout"]), angles
+
+
+def lopsided_noise():
+    """No symmetry of this noise hides a wrong order of qubits, or a transposed matrix."""
+    model = NoiseModel()
+    damping = amplitude_damping_error(0.3).tensor(amplitude_damping_error(0.05))
+    model.add_all_qubit_quantum_error(damping.compose(depolarizing_error(0.05, 2)), "cx")
+    model.add_all_qubit_readout_error(ReadoutError([[0.98, 0.02], [0.15, 0.85]]))
+    return model
+
+
+def test_trajectories_follow_the_density_matrix():
+    program, angles = wide_program(lopsided_noise())
+    chances = JointCircuit(program, np.ones((16, 1))).outcomes(angles, misread=True)
+    seen, shots = np.zeros_like(chances), 2500
+    for rows, strings in Trajectories(program).strings(angles, shots, np.random.default_rng(0)):
+        seen[rows] += [np.bincount(row, minlength=16) for row in strings]
+    assert (seen.sum(axis=1) == shots).all()
+    assert chisquare(seen.ravel(), shots * chances.ravel(), sum_check=False).pvalue > 1e-3
