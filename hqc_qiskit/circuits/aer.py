@@ -212,13 +212,22 @@ def aer_seconds(n_steps: int, width: int, method: str) -> float:
     return _SECONDS_PER_AMPLITUDE * n_steps * (4.0 if method == "density_matrix" else 2.0) ** width
 
 
-def independent_groups(program: Program) -> list[list[int]]:
-    """The sets of qubits that no gate or channel of the preparation connects."""
-    groups = DisjointSet(range(program.width))
-    for _, qubits in program.preparation:
+def _connected(width: int, steps: Sequence[Step]) -> list[list[int]]:
+    groups = DisjointSet(range(width))
+    for _, qubits in steps:
         for qubit in qubits[1:]:
             groups.merge(qubits[0], qubit)
     return sorted(sorted(group) for group in groups.subsets())
+
+
+def _within(steps: Sequence[Step], group: list[int]) -> list[Step]:
+    """An independent group's steps, with its qubits numbered from 0."""
+    return [Step(op, tuple(map(group.index, qubits))) for op, qubits in steps if qubits[0] in group]
+
+
+def independent_groups(program: Program) -> list[list[int]]:
+    """The sets of qubits that no gate or channel of the preparation connects."""
+    return _connected(program.width, program.preparation)
 
 
 def choose_execution(execution: str, *, separate: bool) -> str:
@@ -258,11 +267,7 @@ class Factors:
         self._keys = []
         self._seconds = 0.0
         for group, kept in groups:
-            own = [
-                Step(operation, tuple(map(group.index, qubits)))
-                for operation, qubits in program.preparation
-                if qubits[0] in group
-            ]
+            own = _within(program.preparation, group)
             saved = [group.index(qubit) for qubit in kept]
             key = (*saved, *map(_fingerprint, own))
             if key not in self._templates:
@@ -290,15 +295,17 @@ class Factors:
 
 # Aer seeds shot j of a job's experiment i with seed + 2113·i + j, so more would share streams.
 _MOST_TRAJECTORIES = 2048
-# A job cannot be interrupted or report its progress, so it runs about this many steps in all.
-_STEPS_A_JOB = 2**18
-_SECONDS_PER_TRAJECTORY_STEP = 1e-5
+# A job cannot be interrupted or report its progress, so it has about this many shots times steps.
+_STEPS_A_JOB = 2**19
+_SECONDS_PER_TRAJECTORY_STEP = 5e-6
+# Wider groups of qubits are quicker as matrix product states.
+WIDEST_TRAJECTORY_VECTOR = 12
 # No bond is capped, and a decomposition drops only weights that are rounding error.
 _TRAJECTORY_OPTIONS = {
-    "method": "matrix_product_state",
     "matrix_product_state_truncation_threshold": 1e-16,
     "runtime_parameter_bind_enable": False,
     "fusion_enable": False,
+    "memory": True,
 }
 
 
@@ -310,24 +317,46 @@ def _as_kraus(operation: Instruction) -> Instruction:
     return Instruction("kraus", operation.num_qubits, 0, operators)
 
 
-class Trajectories:
-    """A noisy program that Aer samples shot by shot, as a matrix product state.
+class _SampledGroup:
+    """Qubits that no step joins to any others, and their bits of the program's strings."""
 
-    The cost follows the entanglement and not the width, so it serves wide circuits of few gates.
+    def __init__(self, program: Program, steps: Sequence[Step], group: list[int]) -> None:
+        bits = [bit for bit, qubit in enumerate(program.final) if qubit in group]
+        own = [Step(_as_kraus(operation), qubits) for operation, qubits in _within(steps, group)]
+        self._template = Template(own, len(group), len(program.final))
+        self._template.circuit.measure([group.index(program.final[b]) for b in bits], bits)
+        narrow = len(group) <= WIDEST_TRAJECTORY_VECTOR
+        method = "statevector" if narrow else "matrix_product_state"
+        self._options = program.options | _TRAJECTORY_OPTIONS | {"method": method}
+
+    def strings(self, angles: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        # Without parameters a job is one experiment, whose shots the rows must not share.
+        each = shots if self._template.circuit.parameters else shots * len(angles)
+        results = self._template.run(
+            angles[: len(angles) * shots // each],
+            shots=each,
+            seed_simulator=job_seed(rng),
+            **self._options,
+        )
+        return np.reshape([int(key, 16) for data in results for key in data.memory], (-1, shots))
+
+
+class Trajectories:
+    """A noisy program that Aer samples shot by shot, with no density matrix.
+
+    Independent groups of qubits run apart. The cost of a wide group follows its entanglement and
+    not its width, so this serves wide circuits of few gates.
     """
 
     def __init__(self, program: Program) -> None:
         steps = merged(program.preparation + program.measurement)
-        self._template = Template([], program.width, len(program.final))
-        self._template.extend([Step(_as_kraus(operation), qubits) for operation, qubits in steps])
-        self._template.circuit.measure(program.final, self._template.circuit.clbits)
-        self._options = program.options | _TRAJECTORY_OPTIONS
+        self._groups = [
+            _SampledGroup(program, steps, group)
+            for group in _connected(program.width, steps)
+            if not set(group).isdisjoint(program.final)
+        ]
+        self._n_steps = len(steps) + len(program.final)
         self._flips = [matrix[[0, 1], [1, 0]] for matrix in program.confusions]
-
-    def _unread(self, angles: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
-        options = self._options | {"shots": shots, "seed_simulator": job_seed(rng), "memory": True}
-        results = self._template.run(angles, **options)
-        return np.array([[int(key, 16) for key in data.memory] for data in results])
 
     def strings(
         self, angles: np.ndarray, shots: int, rng: np.random.Generator, *, misread: bool = True
@@ -337,16 +366,14 @@ class Trajectories:
         Bit i is qubit `final[i]`, with readout error if it is `misread`. A row with many shots
         comes several times.
         """
-        n_steps, total = len(self._template.circuit), len(angles) * shots
-        a_job = max(1, _STEPS_A_JOB // n_steps)
+        a_job, total = max(1, _STEPS_A_JOB // self._n_steps), len(angles) * shots
         most = min(shots, a_job, _MOST_TRAJECTORIES)
-        # Without parameters a job is one experiment, whose shots the rows must not share.
-        n_rows = min(a_job // most, _MOST_EXPERIMENTS) if self._template.circuit.parameters else 1
-        forecast, done = _SECONDS_PER_TRAJECTORY_STEP * n_steps * total, 0
+        forecast, done = _SECONDS_PER_TRAJECTORY_STEP * self._n_steps * total, 0
         with step("Sampling trajectories in Aer", total, forecast=forecast) as progress:
-            for rows in row_blocks(len(angles), 1, n_rows):
+            for rows in row_blocks(len(angles), 1, min(a_job // most, _MOST_EXPERIMENTS)):
                 for spent in range(0, shots, most):
-                    found = self._unread(angles[rows], min(most, shots - spent), rng)
+                    some = min(most, shots - spent)
+                    found = np.sum([g.strings(angles[rows], some, rng) for g in self._groups], 0)
                     for bit, flips in enumerate(self._flips if misread else ()):
                         found ^= (rng.random(found.shape) < flips[(found >> bit) & 1]) << bit
                     yield rows, found

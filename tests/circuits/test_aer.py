@@ -45,9 +45,9 @@ def test_state_vectors_too():
     np.testing.assert_allclose(np.abs((found.conj() * expected).sum(axis=1)), 1, atol=1e-14)
 
 
-def wide_program(device, n_copies=2):
+def wide_program(device):
     """Noisy registers and gates between all their qubits, in both directions."""
-    registers = Registers.on(Device(device), 3, n_copies)
+    registers = Registers.on(Device(device), 3, 2)
     gates, rng = QuantumCircuit(registers.width), np.random.default_rng(0)
     for pair in [(0, 1), (3, 1), (2, 0), (2, 3), (1, 2)]:
         gates.cx(*pair)
@@ -68,7 +68,9 @@ def lopsided_noise():
     return model
 
 
-def test_trajectories_follow_the_density_matrix():
+@pytest.mark.parametrize("widest_vector", [12, 0])
+def test_trajectories_follow_the_density_matrix(widest_vector, monkeypatch):
+    monkeypatch.setattr(aer, "WIDEST_TRAJECTORY_VECTOR", widest_vector)
     program, angles = wide_program(lopsided_noise())
     chances = JointCircuit(program, np.ones((16, 1))).outcomes(angles, misread=True)
     seen, shots = np.zeros_like(chances), 2500
