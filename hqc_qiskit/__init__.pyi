@@ -3,6 +3,7 @@ from .circuits.devices.device import Device as Device
 from .circuits.devices.device import depolarizing_noise as depolarizing_noise
 from .circuits.devices.device import fake_backend as fake_backend
 from .circuits.synthesis import CompiledMeasurement as CompiledMeasurement
+from .errors import NoSignalWarning as NoSignalWarning
 from .errors import SimulationError as SimulationError
 from .estimators.exact import HelstromClassifier as HelstromClassifier
 from .estimators.exact import QuantumNearestMeanClassifier as QuantumNearestMeanClassifier

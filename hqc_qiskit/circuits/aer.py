@@ -24,7 +24,7 @@ from ..errors import SimulationError
 from ..maths.linalg import real_if_close
 from ..maths.memory import BLOCK_NUMBERS, memory_limit, require_memory, row_blocks
 from ..maths.threads import thread_count
-from ..progress import step, tracked
+from ..progress import counted, step, tracked
 from .steps import Program, Step, merged
 
 # --------------------------------------------------------------------------------------------------
@@ -37,6 +37,8 @@ _STEPS_AN_EXPERIMENT = 2
 _MOST_ROWS_AN_EXPERIMENT = 32
 # Another thread pays once it has this many steps to run.
 _STEPS_A_LANE = 4000
+# Aer says nothing until a job is over, so progress needs jobs of about this forecast.
+_SECONDS_A_JOB = 4.0
 
 
 @cache
@@ -59,7 +61,7 @@ class Template:
 
     def extend(self, steps: Sequence[Step]) -> None:
         wires = self.circuit.qubits
-        for operation, qubits in merged(steps):
+        for operation, qubits in counted("Building the circuit for Aer", merged(steps)):
             if operation.is_parameterized():
                 operation = operation.base_class(*map(self._plain, operation.params))
             elif operation.name not in _native_names():
@@ -171,9 +173,17 @@ def _affine(expression: ParameterExpression) -> tuple[float, dict[int, float]]:
     return constant, slopes
 
 
-def job_blocks(n_rows: int, saved_numbers: int, *, shared: bool = False) -> Iterator[slice]:
-    """The rows of each job, if each saves so many numbers. Experiments may be `shared`."""
+def job_blocks(
+    n_rows: int, saved_numbers: int, seconds: float, *, shared: bool = False
+) -> Iterator[slice]:
+    """The rows of each job, if each saves so many numbers and is forecast to take `seconds`.
+
+    Experiments may be `shared`, and then run on all threads.
+    """
     most_rows = _MOST_EXPERIMENTS * (_MOST_ROWS_AN_EXPERIMENT if shared else 1)
+    if seconds * most_rows > _SECONDS_A_JOB:
+        lanes = thread_count() if shared else 1
+        most_rows = min(most_rows, lanes * math.ceil(_SECONDS_A_JOB / seconds))
     return row_blocks(n_rows, max(saved_numbers, BLOCK_NUMBERS // most_rows))
 
 
@@ -280,7 +290,7 @@ class Factors:
 
     def blocks(self, angles: np.ndarray) -> Iterator[tuple[slice, tuple[np.ndarray, ...]]]:
         """Blocks of rows, and each group's states in Kronecker order, the last group first."""
-        jobs = job_blocks(len(angles), self._saved_numbers, shared=True)
+        jobs = job_blocks(len(angles), self._saved_numbers, self._seconds, shared=True)
         forecast = len(angles) * self._seconds
         for rows in tracked("Preparing rows in Aer", jobs, len(angles), forecast=forecast):
             states = {

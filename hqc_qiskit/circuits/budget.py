@@ -13,6 +13,7 @@ from scipy.optimize import OptimizeResult, minimize
 from ..maths.linalg import eigh, lower_outer_sum, real_if_close, squared_moduli
 from ..maths.measurements.margin import cross_entropy, effective_rows
 from ..maths.memory import format_count, require_memory
+from ..progress import Progress, step
 from .ansatz import (
     Ansatz,
     Edges,
@@ -33,6 +34,7 @@ from .synthesis import CompiledMeasurement
 _WORKING_ARRAYS = 8
 # L-BFGS keeps 25 vectors, and each string has a parameter in them for each class.
 _OPTIMISER_VECTORS = 40
+_TRAINING = "Steps on the angles"
 
 
 def useful_gates(n_qubits: int, n_gates: int) -> int:
@@ -92,11 +94,23 @@ def _by_root(roots: np.ndarray, shares: np.ndarray, by_share: np.ndarray) -> np.
 
 
 def _minimise(
-    objective: Callable[..., tuple[float, np.ndarray]], start: np.ndarray, steps: int, *args: float
+    objective: Callable[..., tuple[float, np.ndarray]],
+    start: np.ndarray,
+    steps: int,
+    progress: Progress,
+    *args: float,
 ) -> OptimizeResult:
     """At most `steps` steps of L-BFGS on a function that returns its value and gradient."""
     options = {"maxiter": steps, "ftol": 1e-11, "gtol": 1e-9}
-    return minimize(objective, start, args, jac=True, method="L-BFGS-B", options=options)
+    return minimize(
+        objective,
+        start,
+        args,
+        jac=True,
+        method="L-BFGS-B",
+        options=options,
+        callback=lambda _: progress.advance(progress.done + 1),
+    )
 
 
 # --------------------------------------------------------------------------------------------------
@@ -161,9 +175,10 @@ def fit_to_centroids(
 
     rng = np.random.default_rng(seed)
     starts = [centroids.ansatz.start(rng, _RACE_SPREAD) for _ in range(_STARTS)]
-    runs = [_minimise(objective, start, _RACE_STEPS, _RACE_SOFTNESS) for start in starts]
-    leader = min(runs, key=lambda run: run.fun).x
-    angles = _minimise(objective, leader, _FINAL_STEPS, _FINAL_SOFTNESS).x
+    with step(_TRAINING, _STARTS * _RACE_STEPS + _FINAL_STEPS) as progress:
+        runs = [_minimise(objective, x, _RACE_STEPS, progress, _RACE_SOFTNESS) for x in starts]
+        leader = min(runs, key=lambda run: run.fun).x
+        angles = _minimise(objective, leader, _FINAL_STEPS, progress, _FINAL_SOFTNESS).x
     joint = centroids.run(angles)[0].T
     wins = joint >= joint.max(axis=1, keepdims=True) - _TIE
     return _compiled(centroids.ansatz, angles, wins / wins.sum(axis=1, keepdims=True))
@@ -212,9 +227,10 @@ def fit_to_many_centroids(
         return np.concatenate([centroids.ansatz.start(rng, _RACE_SPREAD), roots])
 
     rng = np.random.default_rng(seed)
-    runs = [_minimise(objective, start(), _MANY_RACE_STEPS) for _ in range(_STARTS)]
-    leader = min(runs, key=lambda run: run.fun).x
-    angles, _, shares = parts(_minimise(objective, leader, _MANY_FINAL_STEPS).x)
+    with step(_TRAINING, _STARTS * _MANY_RACE_STEPS + _MANY_FINAL_STEPS) as progress:
+        runs = [_minimise(objective, start(), _MANY_RACE_STEPS, progress) for _ in range(_STARTS)]
+        leader = min(runs, key=lambda run: run.fun).x
+        angles, _, shares = parts(_minimise(objective, leader, _MANY_FINAL_STEPS, progress).x)
     return _compiled(centroids.ansatz, angles, shares.T)
 
 
@@ -318,7 +334,8 @@ def refit_table(
         entropy, by_value = loss.entropy(product(loss.contrasts(parameters), outcomes.T))
         return loss.penalised(parameters, entropy, product(by_value, outcomes))
 
-    return loss.table(_minimise(objective, loss.parameters(start), _REFIT_STEPS).x)
+    with step("Steps on the vote table", _REFIT_STEPS) as progress:
+        return loss.table(_minimise(objective, loss.parameters(start), _REFIT_STEPS, progress).x)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -471,6 +488,7 @@ def fit_to_rows(
     ansatz, loss = objective.ansatz, objective.loss
     angles = ansatz.start(np.random.default_rng(seed), _SPREAD)
     even = loss.parameters(np.full((2**n_qubits, targets.shape[1]), 1 / targets.shape[1]))
-    best = _minimise(objective, np.concatenate([angles, even]), steps).x
+    with step(_TRAINING, steps) as progress:
+        best = _minimise(objective, np.concatenate([angles, even]), steps, progress).x
     angles, parameters = np.split(best, [ansatz.n_angles])
     return _compiled(ansatz, angles, loss.table(parameters))

@@ -14,7 +14,7 @@ from .devices.device import Device
 from .devices.placement import Placer
 from .preparation.formulas import varies
 from .preparation.users import state_of
-from .runners import GateRunner, MatrixRunner, Runner, SamplerRunner
+from .runners import GateRunner, MatrixRunner, Runner, SamplerRunner, TrajectoryRunner
 from .steps import measurement_start
 from .synthesis import CompiledMeasurement
 
@@ -65,7 +65,7 @@ def noiseless_runner(runner: Runner) -> GateRunner | MatrixRunner:
         return MatrixRunner(replace(apparatus, registers=registers))
     noiseless = replace(apparatus, registers=registers, gates=apparatus.compiled)
     vars(noiseless)["placed"] = apparatus.placed
-    return GateRunner(noiseless)
+    return (TrajectoryRunner if isinstance(runner, TrajectoryRunner) else GateRunner)(noiseless)
 
 
 def ideal_sampler(rng: np.random.Generator) -> Device:

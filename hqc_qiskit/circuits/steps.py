@@ -11,6 +11,8 @@ from qiskit.circuit import Gate, Instruction
 from qiskit.circuit.library import UnitaryGate
 from qiskit.quantum_info import Operator
 
+from ..progress import counted
+
 # --------------------------------------------------------------------------------------------------
 # Steps, and merging them.
 
@@ -83,7 +85,7 @@ def merged(steps: Iterable[Step]) -> list[Step]:
     around them become one too. Two-qubit gates are never joined with each other.
     """
     runs: dict[int, list[Step]] = {}
-    pending, done = list(steps)[::-1], list[Step]()
+    given, done = list(steps), list[Step]()
     # For a qubit whose last step in `done` is a noisy pair, that step's position.
     pairs: dict[int, int] = {}
 
@@ -97,13 +99,16 @@ def merged(steps: Iterable[Step]) -> list[Step]:
             else:
                 done[at] = _product([done[at], *ended([qubit])], done[at].qubits)
 
-    while pending:
-        step = pending.pop()
+    taken = -1
+    for position, step in enumerate(counted("Merging gates with their noise", given)):
+        if position == taken:
+            continue
         if len(step.qubits) == 1 and _is_fixed(step.operation):
             runs.setdefault(step.qubits[0], []).append(step)
-        elif pending and _is_noisy_pair(step, pending[-1]):
+        elif position + 1 < len(given) and _is_noisy_pair(step, given[position + 1]):
+            taken = position + 1
             pairs |= dict.fromkeys(step.qubits, len(done))
-            done.append(_product([*ended(step.qubits), step, pending.pop()], step.qubits))
+            done.append(_product([*ended(step.qubits), step, given[taken]], step.qubits))
         else:
             flush(step.qubits)
             done.append(step)

@@ -90,13 +90,13 @@ def supervise(command: Callable[[], int]) -> int:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from .output import EXPECTED_ERRORS, one_line, say
+    from .output import EXPECTED_ERRORS, one_line, say, warning_once
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows, for one, cannot carry every label.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with shown():
+        with shown(), warning_once():
             status = import_module(f".{args.command}", __package__).run(args)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -5,7 +5,9 @@ import io
 import json
 import math
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -13,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..atomic import atomic_path, check_writable
-from ..errors import SimulationError
+from ..errors import NoSignalWarning, SimulationError
 from ..progress import paused, printable
 from ..studies.datasets import Dataset, load_dataset
 
@@ -39,6 +41,22 @@ def say(text: str, *, stderr: bool = False) -> None:
 
 def one_line(error: BaseException) -> str:
     return " ".join(str(error).split()) or type(error).__name__
+
+
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """Tell of the first circuit without signal in one line. The results name all of them."""
+    with warnings.catch_warnings(action="always", category=NoSignalWarning):
+        usual = warnings.showwarning
+
+        def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+            if category is not NoSignalWarning:
+                return usual(message, category, *where, **more)
+            warnings.simplefilter("ignore", NoSignalWarning)
+            return say(f"hqc-qiskit: warning: {message}", stderr=True)
+
+        warnings.showwarning = show
+        yield
 
 
 def read_dataset(source: str, args: argparse.Namespace, *, stderr: bool) -> Dataset:

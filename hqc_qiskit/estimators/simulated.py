@@ -367,6 +367,7 @@ class AerHelstromClassifier(RunningClassifier):
     max_gates : int or None, default=None
         Spend at most this many two-qubit gates on the measurement, on the device's own couplings.
         If the exact circuit needs more, the best measurement that so many can make is trained.
+        With `shots`, a circuit too wide for a density matrix is then sampled by trajectories.
     random_state : int, Generator, RandomState or None, default=None
         `fit` draws one seed from it. A prediction's shots come from that seed and the content
         of X, so all methods see the same counts on the same X.
@@ -382,6 +383,7 @@ class AerHelstromClassifier(RunningClassifier):
         configured: with the noise of all its noisy stages, and the random votes of readout
         mitigation. On a sampler it comes from held-out shots after tomography, and else from the
         noise of the sampler's backend. If the sampler shows none, it is the noiseless chance.
+        With trajectories it is estimated from 16,384 shots.
     helstrom_bound_ : float
         The bound of the simulated centroids. That of estimated ones would be inflated, so with
         `fit_shots` it is the chance that `effects()` names a true centroid's class, or on a
@@ -466,6 +468,7 @@ class AerHelstromClassifier(RunningClassifier):
             fit_shots=self.fit_shots,
             max_gates=self.max_gates,
             seed=self._seed_for(inputs, self.random_state),
+            has_shots=self.shots is not None,
         )
         self._check_shots(task.runner_type)
         fit = fit_task(task)

@@ -25,6 +25,7 @@ from hqc_qiskit import (
 )
 from hqc_qiskit.maths import linalg, memory, solvers
 from hqc_qiskit.maths.linalg import to_host
+from hqc_qiskit.maths.measurements import margin, newton
 from tests.oracle import blobs
 
 
@@ -224,3 +225,25 @@ def test_cupy_works_on_the_arrays_own_gpu_and_reports_a_failed_factorisation(mon
     assert linalg.cholesky(array_api_strict.asarray([[1.0, 2.0], [2.0, 1.0]])) is None
     with linalg.working_at(SimpleNamespace(device=errstate("second GPU"))):
         assert entered == ["raise", "second GPU"]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_an_iteration_of_the_margin_solver_fetches_once(n_classes, monkeypatch):
+    xp, events = array_api_strict, []
+    array = type(xp.asarray(0.0))
+
+    def record(owner, name, event):
+        usual = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: events.append(event) or usual(*a, **k))
+
+    for name in ("__dlpack__", "__float__", "__bool__", "__int__", "__complex__"):
+        record(array, name, "f")
+    record(margin, "move_to", "s")
+    record(margin._Loss, "curvature_times", "|")
+    record(newton, "_newton_step", "\n")
+    X, y, _ = blobs(60, 3, n_classes)
+    rows = xp.asarray(X / np.linalg.norm(X, axis=1, keepdims=True), device=xp.Device("device1"))
+    margin.margin_factors(rows, np.eye(n_classes)[y], 0.1)
+    between_products = [part for line in "".join(events).split() for part in line.split("|")[1:-1]]
+    assert len(between_products) > 5
+    assert set(between_products) == {"f"}

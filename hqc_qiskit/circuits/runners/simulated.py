@@ -29,6 +29,7 @@ from ..aer import (
 from ..registers import Registers, Stage
 from ..steps import Program, Step, channel
 from ..synthesis import dilate
+from ..training.forecast import warn_if_no_signal
 from .base import Draw, Runner, read_through
 
 # --------------------------------------------------------------------------------------------------
@@ -62,7 +63,8 @@ class JointCircuit:
         return Template(steps, program.width, len(program.final)), options
 
     def _jobs(self, n_rows: int, saved_numbers: int) -> Iterator[slice]:
-        blocks, forecast = job_blocks(n_rows, saved_numbers), n_rows * self.seconds_per_row
+        seconds = self.seconds_per_row
+        blocks, forecast = job_blocks(n_rows, saved_numbers, seconds), n_rows * seconds
         return tracked("Running whole circuits in Aer", blocks, n_rows, forecast=forecast)
 
     def _unread(self, angles: np.ndarray) -> Iterator[np.ndarray]:
@@ -263,8 +265,12 @@ class GateRunner(AerRunner):
     @cached_property
     def program(self) -> Program:
         program = self.apparatus.registers.with_noise(self.apparatus.placed, _STAGES)
-        require_qubits(program.width, self.apparatus.n_classes)
+        self._require_room(program.width)
+        warn_if_no_signal(self.apparatus)
         return program
+
+    def _require_room(self, width: int) -> None:
+        require_qubits(width, self.apparatus.n_classes)
 
     @cached_property
     def _table(self) -> VoteTable:
@@ -280,7 +286,7 @@ class GateRunner(AerRunner):
         return JointCircuit(self.program, self._table.votes)
 
     def _for(self, registers: Registers) -> "GateRunner":
-        runner = GateRunner(self.apparatus.after(registers))
+        runner = type(self)(self.apparatus.after(registers))
         if runner.apparatus.synthesis != self.apparatus.synthesis and self.dilution:
             raise ValueError("To mitigate readout on mixed states, fit with synthesis='generic'.")
         return runner

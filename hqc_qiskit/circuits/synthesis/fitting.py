@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from ...progress import counted
 from ..ansatz import Ansatz, fewest_gates, repeated, round_robin
 from ..gates import Gate
 from .generic import qubits_for
@@ -20,9 +21,9 @@ Linearisation = Callable[[np.ndarray], np.ndarray]
 Objective = Callable[[np.ndarray], tuple[np.ndarray, Linearisation]]
 
 
-def match_amplitudes(wanted: np.ndarray, counted: np.ndarray) -> Objective:
-    """The outputs must equal `wanted` wherever `counted` is true."""
-    entries = np.flatnonzero(counted)
+def match_amplitudes(wanted: np.ndarray, mask: np.ndarray) -> Objective:
+    """The outputs must equal `wanted` wherever `mask` is true."""
+    entries = np.flatnonzero(mask)
 
     def linearisation(derivatives: np.ndarray) -> np.ndarray:
         return derivatives.reshape(len(derivatives), -1).take(entries, axis=1)
@@ -110,7 +111,7 @@ def _descend(
 ) -> np.ndarray | None:
     """Angles at which the residuals vanish, or None if they stall or the steps run out."""
     costs, damping, trial = [math.inf], 0.2, angles
-    for _ in range(MAX_STEPS):
+    for _ in counted("Steps on the angles", range(MAX_STEPS)):
         outputs, derivatives = ansatz.jacobian(trial, inputs, readout)
         residuals, linearise = goal(outputs)
         cost = float(residuals @ residuals)

@@ -11,7 +11,7 @@ from qiskit.synthesis import OneQubitEulerDecomposer, qs_decomposition
 from ...maths.linalg import matmul, real_if_close
 from ...maths.measurements.measurement import Measurement
 from ...maths.memory import format_count, require_memory
-from ...progress import step
+from ...progress import counted, step
 from ..gates import GateList
 from .blocks import shannon_factors
 from .compiled import TOLERANCE, CompiledMeasurement, balanced, realises_unitary
@@ -160,7 +160,7 @@ def _exact_circuit(unitary: np.ndarray) -> QuantumCircuit:
     if n_qubits <= _MAX_QUBITS_AT_ONCE and (circuit := _qiskit_circuit(unitary)) is not None:
         return circuit
     circuit = QuantumCircuit(n_qubits)
-    for factor in shannon_factors(unitary, range(n_qubits)):
+    for factor in counted("Factors", list(shannon_factors(unitary, range(n_qubits)))):
         part = (
             GateList(n_qubits, factor).circuit()
             if isinstance(factor, tuple)

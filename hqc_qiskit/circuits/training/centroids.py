@@ -16,6 +16,7 @@ from ...maths.linalg import real_if_close
 from ...maths.measurements.kinds import Kind
 from ...maths.measurements.measurement import Goal
 from ...maths.states import States, concatenated
+from ..aer import most_qubits
 from ..registers import Registers, Stage
 from ..runners import Runner, runner_for
 from ..synthesis import synthesis_for
@@ -41,6 +42,7 @@ class Task:
     fit_shots: int | None
     max_gates: int | None
     seed: int
+    has_shots: bool
 
     @property
     def n_classes(self) -> int:
@@ -65,7 +67,9 @@ class Task:
     def runner_type(self) -> type[Runner]:
         """All that differs on a sampler follows from this one choice."""
         asked = self.wanted_synthesis != "auto" or self.max_gates is not None
-        return runner_for(self.registers, gates_wanted=asked)
+        sampled = self.has_shots and self.max_gates is not None and not self.is_mixed
+        wide = sampled and self.registers.width > most_qubits(2 * self.n_classes)
+        return runner_for(self.registers, gates_wanted=asked, wide=wide)
 
     @property
     def takes_tomography(self) -> bool:

@@ -14,9 +14,10 @@ from ...maths.memory import format_count, memory_limit, require_memory
 from ...maths.tomography import tomography_bytes
 from ...progress import step
 from ..aer import most_qubits, require_qubits
-from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner
+from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner, TrajectoryRunner
 from ..runners.sampler import SamplerCircuit
 from ..synthesis import SYNTHESES
+from .blocks import require_table, table_bytes
 from .centroids import Fit, Task, simulate_centroids
 from .measurement import measurement_within_budget
 
@@ -43,6 +44,9 @@ def _way_without_gates(task: Task) -> str:
         ways.append("Without a device, or with noisy_stages=[], any number does.")
     elif registers.has_noise_in("measurement", "readout"):
         ways.append(f"A noiseless measurement fits: {_NOISELESS}.")
+    fits_table = table_bytes(registers.width, task.n_classes) <= memory_limit()
+    if fits_table and registers.n_copies > 1 and task.kind.needs_coordinates:
+        ways.append("With a number of shots and max_gates, Aer samples it by trajectories.")
     if task.wanted_synthesis != "auto" or task.max_gates is not None:
         ways.append("With synthesis='auto' and no max_gates, an ideal measurement needs no gates.")
     return " ".join(ways)
@@ -66,6 +70,8 @@ def require_room(task: Task) -> None:
         _require_all_qubits(task, why, purified=joint or runner is GateRunner)
     if runner is GateRunner:
         _require_all_qubits(task, _way_without_gates(task))
+    if runner is TrajectoryRunner:
+        require_table(registers.width, task.n_classes)
     if joint:
         _require_all_qubits(task, "Use execution='auto'.")
     if task.takes_tomography:
@@ -212,6 +218,7 @@ def tomography_on_sampler(task: Task) -> Fit:
 _TOMOGRAPHY: dict[type[Runner], Callable[[Task], Fit]] = {
     MatrixRunner: tomography_on_aer,
     GateRunner: tomography_on_aer,
+    TrajectoryRunner: tomography_on_aer,
     SamplerRunner: tomography_on_sampler,
 }
 

@@ -1,28 +1,57 @@
-"""What a device will make of a measurement, from its error rates alone, for ranking candidates."""
+"""What a device will make of a measurement, from its error rates alone."""
 
 import math
+import warnings
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
 
+from ...errors import NoSignalWarning
 from ..ansatz import Edges
 from ..apparatus import Apparatus
 from ..budget import useful_gates
-from ..devices.hardware import Hardware
 from ..registers import Registers
-from ..steps import Placed, measurement_start
+from ..steps import measurement_start
 from ..synthesis import CompiledMeasurement
 
+# With a smaller share of shots free of errors, a label takes 10,000 times as many.
+_LEAST_SURVIVAL = 0.01
 
-def _errors(placed: Placed, hardware: Hardware) -> tuple[float, float, float]:
-    """The summed error rates of the circuit's preparation, its measurement and its readout."""
+
+def _errors(apparatus: Apparatus) -> tuple[float, float, float]:
+    """The summed error rates of the preparation, the measurement and the readout, where noisy."""
+    registers, placed = apparatus.registers, apparatus.placed
+    if (hardware := registers.placer.hardware) is None:
+        return 0.0, 0.0, 0.0
     steps = list(placed.steps())
     cut = measurement_start(steps)
     errors = [hardware.error(operation.name, qubits) for operation, qubits in steps]
     readout = sum(hardware.error("measure", (qubit,)) for qubit in placed.final)
-    return sum(errors[:cut]), sum(errors[cut:]), readout
+    return (
+        sum(errors[:cut]) * registers.has_noise_in("preparation"),
+        sum(errors[cut:]) * registers.has_noise_in("measurement"),
+        readout * registers.has_noise_in("readout"),
+    )
+
+
+def warn_if_no_signal(apparatus: Apparatus) -> None:
+    """Say so if hardly any shot gets through the circuit without an error."""
+    before, after, readout = _errors(apparatus)
+    if math.exp(-(total := before + after + readout)) >= _LEAST_SURVIVAL:
+        return
+    size, remedy = apparatus.resources(), "Use fewer copies or features (n_components)."
+    if after > before + readout:
+        # A budget that leaves the measurement about one error in a shot.
+        budget = int(size.measurement_two_qubit_gates / max(after, 1))
+        remedy = f"Shorten its measurement with max_gates={budget}, or use fewer copies."
+    warnings.warn(
+        f"The circuit has {size.two_qubit_gates:,} two-qubit gates, and a shot meets about "
+        f"{total:,.0f} errors on this device, so hardly any signal will survive. {remedy}",
+        NoSignalWarning,
+        stacklevel=2,
+    )
 
 
 class Forecast(NamedTuple):
@@ -40,7 +69,7 @@ class Forecast(NamedTuple):
     def of(cls, registers: Registers, n_qubits: int) -> Self:
         """Place the registers and one gate on each coupling, and add up the errors."""
         edges = registers.placer.coupling(n_qubits)
-        if (hardware := registers.placer.hardware) is None:
+        if registers.placer.hardware is None:
             return cls(n_qubits, edges)
         probe = QuantumCircuit(n_qubits)
         pairs = edges or list(pairwise(range(n_qubits)))
@@ -49,12 +78,7 @@ class Forecast(NamedTuple):
             # Any angle that is no multiple of a quarter turn takes as many pulses as a trained one.
             probe.ry(1.0, pair)
         gates = CompiledMeasurement(probe, np.ones((1, 1)), "probe")
-        errors = _errors(Apparatus(registers, None, "auto", 0, gates).placed, hardware)
-        stages = "preparation", "measurement", "readout"
-        before, after, readout = (
-            error * registers.has_noise_in(stage)
-            for error, stage in zip(errors, stages, strict=True)
-        )
+        before, after, readout = _errors(Apparatus(registers, None, "auto", 0, gates))
         return cls(n_qubits, edges, before + readout, after / max(len(pairs), 1))
 
     def survival(self, n_gates: int) -> float:

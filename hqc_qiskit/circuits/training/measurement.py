@@ -14,14 +14,23 @@ from ...maths.centroids import (
 )
 from ...maths.measurements.kinds import PRETTY_GOOD
 from ...maths.measurements.measurement import Goal
-from ...maths.states import register_qubits
-from ...progress import step
+from ...maths.states import PureStates, register_qubits
+from ...progress import counted, step
+from ..aer import most_qubits
 from ..ansatz import Edges
 from ..apparatus import Apparatus
 from ..budget import STEPS, fit_to_centroids, fit_to_many_centroids, fit_to_rows, refit_table
 from ..devices.device import Device, hardware_of
-from ..runners import GateRunner, MatrixRunner, Runner
+from ..runners import GateRunner, MatrixRunner, Runner, TrajectoryRunner
 from ..synthesis import SYNTHESES, CompiledMeasurement
+from .blocks import (
+    WIDEST_BLOCK,
+    centroid_table,
+    margin_cells,
+    noiseless_chances,
+    plan_blocks,
+    side_by_side,
+)
 from .centroids import Fit, Task, stages_of, state_ensemble
 
 # --------------------------------------------------------------------------------------------------
@@ -102,6 +111,16 @@ def stand_in(device: Device | None) -> Device | None:
     return None if device is None or hardware is None else replace(device, source=hardware)
 
 
+def _rows_and_shots(
+    task: Task, runner: Runner, total: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The inputs, targets and shots of the rows that share `total` shots of each class."""
+    most = min(max(total // _SHOTS_A_ROW, _FEWEST_ROWS_A_CLASS), total)
+    most = min(most, np.count_nonzero(task.weights, axis=0).max())
+    most, shots = runner.share_out(total, most, total // most)
+    return *_some_rows(task, most, rng), shots
+
+
 def refitted(task: Task, runner: Runner) -> tuple[Apparatus, str]:
     """The runner's apparatus with its new table, and in words what that was fitted on.
 
@@ -109,10 +128,7 @@ def refitted(task: Task, runner: Runner) -> tuple[Apparatus, str]:
     """
     apparatus, rng = runner.apparatus, np.random.default_rng([task.seed, 3])
     if task.fit_shots is not None:
-        most = min(max(task.fit_shots // _SHOTS_A_ROW, _FEWEST_ROWS_A_CLASS), task.fit_shots)
-        most = min(most, np.count_nonzero(task.weights, axis=0).max())
-        most, shots = runner.share_out(task.fit_shots, most, task.fit_shots // most)
-        inputs, targets = _some_rows(task, most, rng)
+        inputs, targets, shots = _rows_and_shots(task, runner, task.fit_shots, rng)
         outcomes = runner.frequencies(inputs, shots, rng)
         source = f"counts from {runner.shots_source}"
     else:
@@ -145,7 +161,10 @@ def _exact_fit(task: Task, fit: Fit, budget: int) -> Fit | None:
     exact = measurement_for(task, fit)
     try:
         n_gates = exact.runner.apparatus.resources().measurement_two_qubit_gates
-    except ValueError:  # past the limits of synthesis, or the device lacks the ancillas
+    except (
+        ValueError,
+        MemoryError,
+    ):  # past the limits of synthesis, or the device lacks the ancillas
         return None
     return exact if n_gates <= budget else None
 
@@ -156,13 +175,21 @@ def budget_qubits(width: int, n_classes: int) -> int:
 
 
 def train_gates(
-    ensemble: Ensemble, goal: Goal, n_gates: int, edges: Edges, seed: int, steps: int = STEPS
+    ensemble: Ensemble,
+    goal: Goal,
+    n_gates: int,
+    edges: Edges,
+    seed: int,
+    steps: int = STEPS,
+    *,
+    ancillas: bool = True,
 ) -> CompiledMeasurement:
     """Gates for an ensemble on the registers' qubits.
 
     Rows get the margin measurement, from `steps` steps, and centroids the best one for one shot.
     """
-    n_qubits = budget_qubits(register_qubits(ensemble.basis.size), len(goal.priors))
+    width = register_qubits(ensemble.basis.size)
+    n_qubits = budget_qubits(width, len(goal.priors)) if ancillas else width
     circuit = n_qubits, n_gates, edges, seed
     if isinstance(ensemble, RowEnsemble):
         vectors, targets = ensemble.coordinates, ensemble.weights * goal.priors
@@ -174,6 +201,55 @@ def train_gates(
     effects = PRETTY_GOOD.fit(ensemble, goal).measurement.effects()
     confusion = np.einsum("cij,kji->ck", ensemble.centroids, effects).real
     return fit_to_many_centroids(factors, confusion, *circuit)
+
+
+# Unless `fit_shots` says otherwise, so many trajectories refit the table, over all classes.
+_REFIT_TRAJECTORIES = 2**15
+
+
+def _trained_blocks(task: Task, states: StateEnsemble, budget: int) -> list[CompiledMeasurement]:
+    registers, blocks = task.registers, list[CompiledMeasurement]()
+    widest, edges = min(WIDEST_BLOCK, most_qubits(2 * task.n_classes)), registers.placer.coupling()
+    plan = plan_blocks(registers.n_copies, registers.preparation.n_qubits, widest, budget, edges)
+    for n_copies, n_gates, inside in counted("Training blocks of copies", list(plan)):
+        basis = ProductBasis.of_qubits(registers.preparation.levels, n_copies)
+        own = replace(states, basis=basis)
+        ensemble = own.as_rows() if task.kind.needs_rows else own.within(basis)
+        # Blocks from other starts see other sides of a row.
+        seed = task.seed + len(blocks)
+        blocks.append(train_gates(ensemble, task.goal, n_gates, inside, seed, ancillas=False))
+    return blocks
+
+
+def _measurement_in_blocks(task: Task, fit: Fit, budget: int) -> Fit:
+    """Gates and a table for a circuit that is too wide to be trained whole."""
+    states = ideal_states(task, fit)
+    assert isinstance(states.states, PureStates)
+    vectors, own_targets = states.states.vectors, states.weights * task.goal.priors
+    blocks = _trained_blocks(task, states, budget)
+    circuit, how = (
+        side_by_side(blocks),
+        f", with {len(blocks)} blocks of gates trained on the rows' ideal states",
+    )
+
+    def runner_with(table: np.ndarray) -> TrajectoryRunner:
+        gates = CompiledMeasurement(circuit, table, "budget")
+        return TrajectoryRunner(Apparatus(task.registers, None, task.synthesis, task.seed, gates))
+
+    if not task.kind.trains_gates:
+        runner = runner_with(centroid_table(circuit, vectors, own_targets))
+    else:
+        cells, table = margin_cells(blocks, vectors, own_targets, task.goal.margin)
+        runner = runner_with(table[cells])
+        if task.fit_shots is not None or runner.program.is_noisy:
+            rng = np.random.default_rng([task.seed, 3])
+            total = task.fit_shots or _REFIT_TRAJECTORIES // task.n_classes
+            inputs, targets, shots = _rows_and_shots(task, runner, total, rng)
+            outcomes = runner.cell_frequencies(inputs, shots, rng, cells)
+            runner = runner_with(refit_table(outcomes, targets, task.goal.margin, table)[cells])
+            how += f" and the vote table refitted on {runner.shots_source}"
+    success = np.sum(own_targets * noiseless_chances(runner.apparatus.compiled, vectors))
+    return fit.measured(runner, float(success), None, how)
 
 
 def measurement_within_budget(task: Task, fit: Fit) -> Fit:
@@ -188,8 +264,10 @@ def measurement_within_budget(task: Task, fit: Fit) -> Fit:
             f"The {task.kind.name} measurement takes more than max_gates={budget} two-qubit gates, "
             "and has no shorter form. Use measurement='margin', which is trained for its gates."
         )
+    if task.runner_type is TrajectoryRunner:
+        return _measurement_in_blocks(task, fit, budget)
+    edges = task.registers.placer.coupling(budget_qubits(task.registers.width, task.n_classes))
     with step("Training the measurement's gates"):
-        edges = task.registers.placer.coupling(budget_qubits(task.registers.width, task.n_classes))
         ensemble = _ensemble(task, fit, task.registers.qubit_basis, real=True)
         gates = train_gates(ensemble, task.goal, budget, edges, task.seed)
     apparatus, how = Apparatus(task.registers, None, task.synthesis, task.seed, gates), ""

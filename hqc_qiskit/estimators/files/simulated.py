@@ -11,7 +11,7 @@ from ...circuits.apparatus import Apparatus
 from ...circuits.devices.device import Device, as_device
 from ...circuits.devices.placement import Placer
 from ...circuits.registers import Registers
-from ...circuits.runners import RUNNERS, MatrixRunner, runner_for
+from ...circuits.runners import RUNNERS, MatrixRunner, TrajectoryRunner, runner_for
 from ..simulated import SimulatedModel
 from .archive import Fields
 
@@ -94,8 +94,9 @@ def import_model(parts: Fields, device: Any) -> SimulatedModel:
         registers, parts["measurement"], parts["synthesis"], parts["seed"], parts["gates"]
     )
     apparatus.require_some_noise()
-    had_gates = Fields(RUNNERS)[parts["runner"]] is not MatrixRunner
-    runner = runner_for(registers, gates_wanted=had_gates)(apparatus)
+    saved = Fields(RUNNERS)[parts["runner"]]
+    had_gates, wide = saved is not MatrixRunner, saved is TrajectoryRunner
+    runner = runner_for(registers, gates_wanted=had_gates, wide=wide)(apparatus)
     return SimulatedModel(
         parts["encoder"], parts["centroids"], parts["priors"], parts["bound"], runner
     )

@@ -3,6 +3,7 @@
 Candidates are screened by a quick forecast, and the best of them are then run in Aer.
 """
 
+import warnings
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -16,6 +17,7 @@ from ...circuits.preparation.users import CircuitRows, MappedEncoder
 from ...circuits.registers import Registers
 from ...circuits.training.forecast import Forecast
 from ...circuits.training.measurement import budget_qubits, stand_in, train_gates
+from ...errors import NoSignalWarning
 from ...maths.bases import ProductBasis, symmetric_dimension
 from ...maths.centroids import StateEnsemble
 from ...maths.encoding import Encoding
@@ -117,8 +119,11 @@ class Trials:
         for params, recipe in family:
             priors = recipe.goal(rows, present).priors
             model = _classifier(params | {"priors": priors}, self.device, None)
-            model.fit(_as_given(rows.X), rows.labels, rows.weights)
-            yield Answer(model.vote_probabilities(_as_given(fold.test.X)) - 1 / rows.n_classes)
+            # A candidate without signal just loses.
+            with warnings.catch_warnings(action="ignore", category=NoSignalWarning):
+                model.fit(_as_given(rows.X), rows.labels, rows.weights)
+                chances = model.vote_probabilities(_as_given(fold.test.X))
+            yield Answer(chances - 1 / rows.n_classes)
 
 
 def _neighbours(params: Params) -> list[Params]:

@@ -93,7 +93,8 @@ _FEWEST_BLOCK_ROWS = 512
 class RowStates:
     """States ρ_i = Σ x_j x_j†, over the rows x_j of `components` whose owner is i.
 
-    The sums run in the precision of the blocks, and their results are always doubles.
+    The sums run in the precision of the blocks, and their results are always doubles. The numbers
+    that they take and give for each state lie where the components do.
     """
 
     def __init__(self, components: np.ndarray, owners: np.ndarray, n_states: int) -> None:
@@ -117,7 +118,7 @@ class RowStates:
             components = gemm(1.0, components, basis.conj().astype(single))
         return RowStates(components, self.owners, self.n_states)
 
-    def expectations(self, observable: np.ndarray) -> np.ndarray:
+    def expectations(self, observable: Array) -> Array:
         """tr(ρ_i A) for each state, from one triangle of the Hermitian A."""
         triangle = observable.T.astype(self.components.dtype, order="F")
         np.fill_diagonal(triangle, triangle.diagonal() / 2)
@@ -127,7 +128,7 @@ class RowStates:
             halves[rows] = np.einsum("ij,ij->i", product, block.conj()).real
         return 2 * np.bincount(self.owners, halves, self.n_states)
 
-    def mixture(self, weights: np.ndarray) -> np.ndarray:
+    def mixture(self, weights: Array) -> Array:
         """Σ weights[i] ρ_i, for weights of either sign."""
         signed = weights[self.owners]
         roots = np.sqrt(np.abs(signed)).astype(self.components.real.dtype)
@@ -145,9 +146,13 @@ class RowStates:
 
 
 class DeviceRowStates(RowStates):
-    """The same sums as one product each, and always in doubles: on a GPU, calls cost the time."""
+    """The same sums as one product each, and always in doubles: on a GPU, calls cost the time.
+
+    Each state is one row, since mixed states never lie on a device.
+    """
 
     def __init__(self, components: Array, owners: np.ndarray, n_states: int) -> None:
+        assert np.array_equal(owners, np.arange(n_states))
         self.components, self.owners, self.n_states = components, owners, n_states
         self.dimension = components.shape[1]
 
@@ -156,13 +161,11 @@ class DeviceRowStates(RowStates):
             return self
         return DeviceRowStates(matmul(self.components, conj(basis)), self.owners, self.n_states)
 
-    def expectations(self, observable: Array) -> np.ndarray:
-        forms = row_dots(matmul(self.components, observable.T), self.components)
-        return np.bincount(self.owners, to_host(forms), self.n_states)
+    def expectations(self, observable: Array) -> Array:
+        return row_dots(matmul(self.components, observable.T), self.components)
 
-    def mixture(self, weights: np.ndarray) -> Array:
-        weighted = self.components.T * move_to(self.components, weights[self.owners])
-        total = matmul(weighted, conj(self.components))
+    def mixture(self, weights: Array) -> Array:
+        total = matmul(self.components.T * weights, conj(self.components))
         return (total + conj(total).T) / 2
 
 
@@ -188,8 +191,9 @@ class RowSampler:
 
     def __init__(self, states: RowStates, weights: np.ndarray) -> None:
         self._rows, self._owners = states.components, states.owners
-        spread = states.mixture(weights) + _FAINT * identity_at(self._rows, states.dimension)
-        rarity = states.in_single_precision().expectations(inverse(spread)).clip(0)
+        spread = states.mixture(move_to(self._rows, weights))
+        spread = spread + _FAINT * identity_at(self._rows, states.dimension)
+        rarity = to_host(states.in_single_precision().expectations(inverse(spread))).clip(0)
         self._rarity = rarity[self._owners] * to_host(squared_lengths(self._rows))
         self._size = _SAMPLE_SCALE * np.cbrt(len(self._owners) * states.dimension**2)
 
@@ -250,17 +254,28 @@ class MarginProblem:
         return RowSampler(self.states, self.weights)
 
 
+def _expectations(states: RowStates, observables: list[Array]) -> Array:
+    """Shape (observables, states)."""
+    values = [states.expectations(each) for each in observables]
+    return np.array(values) if on_host(values[0]) else namespace(values[0]).stack(values)
+
+
+def _mixtures(states: RowStates, weights: Array) -> list[Array]:
+    return [states.mixture(weights[row, :]) for row in range(weights.shape[0])]
+
+
 class _Loss:
     """The cross-entropy over the ridge, as a function of the differences E_c − E_0."""
 
     def __init__(self, problem: MarginProblem, differences: list[Array]) -> None:
-        decision_values = np.array([problem.states.expectations(each) for each in differences])
+        decision_values = to_host(_expectations(problem.states, differences))
         weights, targets = problem.weights / problem.ridge, problem.targets / problem.ridge
         self.value, self._slopes, shares = cross_entropy(
             decision_values, targets, weights, problem.margin
         )
-        self._shares = shares[1:]
-        self._stiffness = self._shares * weights / problem.margin
+        near = problem.states.components
+        self._shares = move_to(near, shares[1:])
+        self._stiffness = move_to(near, shares[1:] * weights / problem.margin)
         # The second derivative by each class's own probability.
         self.own_stiffness = shares * (1 - shares) * weights / problem.margin
         self._states = problem.states
@@ -268,13 +283,13 @@ class _Loss:
     @cached_property
     def gradients(self) -> list[Array]:
         """The derivatives by E_c − E_0."""
-        return [self._states.mixture(slopes) for slopes in self._slopes]
+        return _mixtures(self._states, move_to(self._states.components, self._slopes))
 
     def curvature_times(self, states: RowStates, changes: list[Array]) -> list[Array]:
         """How the `gradients` move when the differences move by `changes`."""
-        decision_values = np.array([states.expectations(change) for change in changes])
-        decision_values -= (self._shares * decision_values).sum(axis=0)
-        return [states.mixture(slopes) for slopes in self._stiffness * decision_values]
+        decision_values = _expectations(states, changes)
+        decision_values -= namespace(decision_values).sum(self._shares * decision_values, axis=0)
+        return _mixtures(states, self._stiffness * decision_values)
 
 
 def _scaled(matrix: Array, gains: np.ndarray) -> Array:

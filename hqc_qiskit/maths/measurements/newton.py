@@ -6,13 +6,13 @@ the optimum, and they cannot move on a curved set. This one goes on by the gradi
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from ...progress import step
-from ..linalg import Array, conj, namespace, on_host, real
+from ..linalg import Array, conj, namespace, on_host, real, to_host
 
 Curvature = Callable[[Array], Array]
 
@@ -46,11 +46,30 @@ class Point(Protocol):
 P = TypeVar("P", bound=Point)
 
 
-def inner(left: Array, right: Array) -> float:
-    """Re tr(left† right), without waking NumPy's BLAS."""
+def _dot(left: Array, right: Array) -> Array:
+    """Re tr(left† right) where the matrices lie, without waking NumPy's BLAS."""
     if on_host(left):
         return float(np.einsum("ij,ij->", left.conj(), right).real)
-    return float(real(namespace(left).sum(conj(left) * right)))
+    return real(namespace(left).sum(conj(left) * right))
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    """A quotient that is taken before its divisor is known to be sound, and so is finite."""
+    if on_host(bottom):
+        return top / (bottom or 1.0)
+    return top / namespace(bottom).where(bottom == 0, 1.0, bottom)
+
+
+def _fetched(*numbers: Array) -> Iterable[float]:
+    """The numbers on the host. A device is waited for once, whatever their count."""
+    if on_host(numbers[0]):
+        return numbers
+    return to_host(namespace(numbers[0]).stack(numbers)).tolist()
+
+
+def inner(left: Array, right: Array) -> float:
+    """Re tr(left† right), on the host."""
+    return float(_dot(left, right))
 
 
 def _newton_step(point: Point, gradient: Array, goal: float) -> Array:
@@ -58,21 +77,21 @@ def _newton_step(point: Point, gradient: Array, goal: float) -> Array:
     curvature, precondition = point.curvature(), point.preconditioner()
     change, residual = namespace(gradient).zeros_like(gradient), -gradient
     direction = precondition(residual)
-    squared = inner(residual, direction)
+    squared = _dot(residual, direction)
     for done in range(_MOST_PRODUCTS):
         product = curvature(direction)
-        along = inner(direction, product)
-        if along <= 0:
+        along = _dot(direction, product)
+        length = _ratio(squared, along)
+        residual = residual - length * product
+        curving, descent, left = _fetched(along, squared, _dot(residual, residual))
+        if curving <= 0 or (done and descent <= 0):
             return change if done else direction
-        change += squared / along * direction
-        residual = residual - squared / along * product
-        if inner(residual, residual) <= goal**2:
+        change += length * direction
+        if left <= goal**2:
             break
         guess = precondition(residual)
-        previous, squared = squared, inner(residual, guess)
-        if squared <= 0:
-            break
-        direction = guess + squared / previous * direction
+        previous, squared = squared, _dot(residual, guess)
+        direction = guess + _ratio(squared, previous) * direction
     return change
 
 

@@ -10,7 +10,8 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 
 from ...circuits.apparatus import Apparatus
-from ...circuits.runners import Runner
+from ...circuits.runners import Runner, TrajectoryRunner
+from ...circuits.training.blocks import noiseless_chances
 from ...estimators.exact import HelstromClassifier
 from ...estimators.internals import Internals
 from ...estimators.simulated import AerHelstromClassifier, Samples
@@ -82,6 +83,15 @@ class Pair:
         return self.runner.sends_jobs
 
     @property
+    def by_trajectories(self) -> bool:
+        return isinstance(self.runner, TrajectoryRunner)
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether the measurement is trained gates that are too wide for its matrices."""
+        return self.by_trajectories and self.apparatus.measurement is None
+
+    @property
     def departs(self) -> bool:
         """Whether a device or `fit_shots` may change the results."""
         return self.model.device is not None or self.model.fit_shots is not None
@@ -113,8 +123,11 @@ class Pair:
 
     @cached_property
     def chances(self) -> np.ndarray | None:
-        """The chance of each vote on the test rows. A sampler does not tell."""
-        return None if self.on_sampler else self.model.vote_probabilities(self.X_test)
+        """The chance of each vote on the test rows, unless there are only noisy shots."""
+        runner = self.runner
+        if self.on_sampler or (isinstance(runner, TrajectoryRunner) and runner.program.is_noisy):
+            return None
+        return self.model.vote_probabilities(self.X_test)
 
     @cached_property
     def states(self) -> np.ndarray:
@@ -142,6 +155,8 @@ class Pair:
     @cached_property
     def noiseless_proba(self) -> np.ndarray:
         """What the model's own measurement gives on the test rows' ideal states."""
+        if self.in_blocks and self.test_states.ndim == 2:
+            return noiseless_chances(self.apparatus.compiled, self.test_states)
         measurement = self.apparatus.measurement or self.apparatus.on_qubits()
         states = copies_of(self.test_states, self.n_copies)
         return measurement.decision_values(states) + 1 / self.n_classes

@@ -181,12 +181,17 @@ class CrossCheckReport:
         }
         return {"passed": self.passed, "no_signal": self.no_signal} | figures
 
+    @property
+    def _only_shots(self) -> bool:
+        """Whether the noisy probabilities are unknown, as on a sampler or with trajectories."""
+        return self.departure is not None and self.departure.max_probability_change is None
+
     def _lines(self) -> dict[str, Line]:
         two = self.helstrom_bound is not None
         words = {
             "best": "Bound" if two else "Success",
             "ideal": ", ideal gates" if self.departure or self.budget else "",
-            "twin": ", ideal gates" if self.on_sampler else "",
+            "twin": ", ideal gates" if self._only_shots else "",
         }
         # These follow from the parameters alone, so no other number of copies has them either.
         absent = ["success_probability" if two else "helstrom_bound"]
@@ -221,7 +226,8 @@ class CrossCheckReport:
         """Where the estimator was trained and where it predicted, in words."""
         device = self.departure and self.departure.device
         text = f"Trained by {self.training}. Predicted on {device or 'ideal Aer'}."
-        return f"{text} The sampler's counts are not tested." if self.on_sampler else text
+        source = "sampler's" if self.on_sampler else "noisy trajectories'"
+        return f"{text} The {source} counts are not tested." if self._only_shots else text
 
     def _heading(self) -> list[str]:
         shots = f"{self.shots:,} shots" if self.shots else "exact probabilities"

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from ...circuits.training.blocks import noiseless_chances
 from ...circuits.training.centroids import MOST_QUBITS_FOR_BOUND
 from ...estimators.internals import Internals
 from ...estimators.simulated import AerHelstromClassifier
@@ -62,7 +63,14 @@ def label_agreement(proba: np.ndarray, other: np.ndarray) -> float:
 
 def _noiseless_success(pair: Pair) -> float:
     """The chance of success of the model's own measurement, on the exact centroids."""
-    measurement = pair.apparatus.on_qubits()
+    if pair.in_blocks:
+        chances = noiseless_chances(pair.apparatus.compiled, pair.states)
+        return float(np.sum(chances * pair.shares * pair.exact.priors_))
+    registers, exact = pair.apparatus.registers, pair.apparatus.measurement
+    if pair.by_trajectories and exact:
+        measurement = exact.within(registers.symmetric_basis)
+    else:
+        measurement = pair.apparatus.on_qubits()
     centroids = Internals(pair.exact).centroids.within(measurement.basis)
     return measurement.success(centroids, pair.exact.priors_)
 
@@ -84,7 +92,7 @@ def budget_of(pair: Pair, truth: np.ndarray | None) -> Budget | None:
 def _bound_change(pair: Pair, budget: Budget | None) -> float:
     """The change of the bound where that is quick to find, and else of the chance of success."""
     model, exact = pair.model, pair.exact
-    slow = LARGEST_DENSE < 2**model.n_qubits_ <= 2**MOST_QUBITS_FOR_BOUND
+    slow = pair.by_trajectories or LARGEST_DENSE < 2**model.n_qubits_ <= 2**MOST_QUBITS_FOR_BOUND
     if pair.n_classes == 2 and model.fit_shots is None and not slow:
         return model.helstrom_bound_ - exact.helstrom_bound_
     change = model.success_probability_ - exact.success_probability_

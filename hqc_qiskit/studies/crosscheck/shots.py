@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 
-from ...circuits.reference import ideal_sampler_runner
+from ...circuits.reference import ideal_sampler_runner, noiseless_runner
 from ...estimators.internals import Internals
 from ...estimators.simulated import Samples
 from ...maths.shots import counts_p_value, repeats_p_value
@@ -50,12 +50,14 @@ def _fresh_run(pair: Pair, X: Any, shots: int, confidence: float | None) -> Samp
     model = pair.model
     if pair.on_sampler:
         model = Internals(model).with_runner(ideal_sampler_runner(pair.apparatus, pair.rng))
+    elif pair.chances is None:
+        model = Internals(model).with_runner(noiseless_runner(pair.runner))
     model = copy.copy(model).set_params(confidence=confidence)
     return model.sample(X, shots=shots, random_state=pair.rng)
 
 
 def counts_p_value_of(pair: Pair) -> Finding | None:
-    """The very shots behind `predict_proba`. A sampler's chances are unknown, so it is replaced."""
+    """The very shots behind `predict_proba`. Where their chances are unknown, noiseless ones."""
     model, rng = pair.model, pair.rng
     if model.shots is None:
         return None
@@ -75,7 +77,7 @@ def counts_p_value_of(pair: Pair) -> Finding | None:
         unstopped = _rounds_p_value(fresh(len(runs), confidence=None), chances, 1, rng)
         return min(1.0, 2 * stopped, 2 * unstopped)
 
-    first = fresh(1) if pair.on_sampler else [pair.samples]
+    first = fresh(1) if pair.chances is None else [pair.samples]
     return _confirmed(fit(first), lambda: fit(fresh(_REPEATS)))
 
 

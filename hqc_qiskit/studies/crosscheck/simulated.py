@@ -85,11 +85,11 @@ def distance_from_exact(pair: Pair, model: AerHelstromClassifier) -> float | Non
     if (own_rows := _pure_rows(ours)) and (exact_rows := _pure_rows(exact)):
         return _distance_by_rows(own_rows, exact_rows, pair.n_copies)
     basis: SymmetricBasis | ProductBasis = registers.symmetric_basis
-    if isinstance(ours.basis, ProductBasis):
-        if pair.states.ndim == 3 or ours.basis.size <= LARGEST_DENSE:
-            basis = ours.basis
-        elif basis.size > MOST_DIMENSIONS:
-            return None
+    on_qubits = isinstance(ours.basis, ProductBasis)
+    if on_qubits and (pair.states.ndim == 3 or ours.basis.size <= LARGEST_DENSE):
+        basis = registers.qubit_basis
+    elif (on_qubits or pair.by_trajectories) and basis.size > MOST_DIMENSIONS:
+        return None
     gaps = (a - b for a, b in zip(matrices(ours, basis), matrices(exact, basis), strict=True))
     # What noise has moved out of the basis is missing from the trace.
     return max(float(np.abs(v).sum() + abs(v.sum())) / 2 for v in map(eigvalsh, gaps))
@@ -239,8 +239,9 @@ def training_difference(pair: Pair) -> Finding | None:
         elif KINDS[model.measurement_].needs_rows:
             # Such a kind is fitted to the rows' ideal states, whatever the noise.
             gaps.append(np.abs(pair.noiseless_proba - pair.exact_proba).max())
-    if registers.has_noise_in("training") and not pair.on_sampler:
-        basis = _small_basis(pair)
+    basis = _small_basis(pair)
+    too_large = pair.by_trajectories and basis.size > MOST_DIMENSIONS
+    if registers.has_noise_in("training") and not (pair.on_sampler or too_large):
         noiseless = _rerun(pair, replace(registers, noiseless=True), basis)
         gaps.append(np.abs(noiseless - matrices(Internals(pair.exact).centroids, basis)).max())
         if not uses_tomography(model):
@@ -369,7 +370,7 @@ def joint_probability_difference(pair: Pair) -> Finding | None:
     X = take_rows(pair.X_test, joint.rows)
     whole = joint.model.vote_probabilities(X, execution="joint")
     # The rows' own chances are used, so that a fault in a large batch shows too.
-    own = not pair.on_sampler and pair.model.execution != "joint"
+    own = pair.chances is not None and pair.model.execution != "joint"
     apart = joint.chances if own else joint.model.vote_probabilities(X, execution="auto")
     gaps = np.abs(whole - apart).max(axis=1)
     allowed = np.full(len(gaps), TOLERANCE + 2 * _lost_trace(joint.program))
