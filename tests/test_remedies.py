@@ -135,6 +135,7 @@ def least_shots(message):
 
 ONE_COPY, TINY = {"n_copies": 1}, {"gigabytes": 1e-4}
 FEWER = {"fewer copies": ONE_COPY}
+WIDE = {"features": 1, "n_copies": 6, "device": NOISE, "max_gates": 0}
 NO_GATES = {"synthesis": "auto", "max_gates": None}
 
 # refusal: (call, its options, {words of the message: the change to the options that they ask for})
@@ -240,6 +241,22 @@ REFUSALS = {
         TINY | {"features": 1, "n_copies": 6, "device": NOISE},
         {"At most": most_copies, "noisy_stages=['training'": {"device": NOISY_STATES}},
     ),
+    "noisy gates without shots": (
+        aer,
+        TINY | {"features": 1, "n_copies": 6, "device": NOISE, "shots": None, "max_gates": 0},
+        {"a number of shots and max_gates": {"shots": 10}},
+    ),
+    "probabilities from trajectories": (
+        aer,
+        TINY | WIDE | {"then": "vote_probabilities"},
+        {"predict": {"then": "predict"}, "sample": {"then": "sample"}} | FEWER,
+    ),
+    "factored trajectories": (
+        aer,
+        TINY | WIDE | {"execution": "factored"},
+        {"execution='auto'": {"execution": "auto"}},
+    ),
+    "wide vote table": (aer, WIDE | {"n_copies": 30}, FEWER),
     "noisy gates that were asked for": (
         aer,
         TINY | {"features": 1, "n_copies": 6, "device": NOISE, "synthesis": "short"},
@@ -262,7 +279,7 @@ REFUSALS = {
     ),
     "ideal gates": (
         aer,
-        TINY | {"features": 1, "n_copies": 6, "max_gates": 0},
+        TINY | {"features": 1, "n_copies": 6, "max_gates": 0, "shots": None},
         {"At most": most_copies, "synthesis='auto' and no max_gates": NO_GATES},
     ),
     "gates on mixed states": (
@@ -481,6 +498,7 @@ def test_each_remedy_works(refusal, attempt):
         ("noisy gates on mixed states", "noiseless"),
         ("joint execution on mixed states", "execution='auto'"),
         ("wide short circuit", "max_gates"),
+        ("noisy gates on very many copies", "trajectories"),
         ("qubits that the device lacks", "fewer copies"),
     ],
 )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -181,10 +182,13 @@ def job_blocks(
     Experiments may be `shared`, and then run on all threads.
     """
     most_rows = _MOST_EXPERIMENTS * (_MOST_ROWS_AN_EXPERIMENT if shared else 1)
-    if seconds * most_rows > _SECONDS_A_JOB:
+    size = first = max(1, min(most_rows, BLOCK_NUMBERS // saved_numbers))
+    if seconds * n_rows > _SECONDS_A_JOB:
         lanes = thread_count() if shared else 1
-        most_rows = min(most_rows, lanes * math.ceil(_SECONDS_A_JOB / seconds))
-    return row_blocks(n_rows, max(saved_numbers, BLOCK_NUMBERS // most_rows))
+        size = min(size, lanes * math.ceil(_SECONDS_A_JOB / seconds))
+        # A short first job soon replaces the forecast by this machine's own pace.
+        first = min(size, lanes * math.ceil(_SECONDS_A_JOB / 4 / seconds))
+    return (slice(*ends) for ends in pairwise([0, *range(first, n_rows, size), n_rows]) if n_rows)
 
 
 def job_seed(rng: np.random.Generator) -> int:

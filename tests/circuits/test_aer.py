@@ -78,3 +78,9 @@ def test_trajectories_follow_the_density_matrix(widest_vector, monkeypatch):
         seen[rows] += [np.bincount(row, minlength=16) for row in strings]
     assert (seen.sum(axis=1) == shots).all()
     assert chisquare(seen.ravel(), shots * chances.ravel(), sum_check=False).pvalue > 1e-3
+
+
+def test_slow_rows_go_in_short_jobs_and_quick_ones_in_one():
+    sizes = [rows.stop - rows.start for rows in aer.job_blocks(80, 1, 0.25)]
+    assert sizes == [4, 16, 16, 16, 16, 12]
+    assert list(aer.job_blocks(80, 1, 1e-4)) == [slice(0, 80)]

@@ -6,11 +6,13 @@ more copies worth more than one block.
 """
 
 import math
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 from qiskit import QuantumCircuit
-from scipy.cluster.hierarchy import cut_tree, ward
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 
 from ...maths.linalg import matmul, squared_moduli
 from ...maths.memory import require_memory, row_blocks
@@ -126,17 +128,21 @@ def centroid_table(circuit: QuantumCircuit, vectors: np.ndarray, targets: np.nda
 # into a few groups that tell about the same of the row. A *cell* is one group of every block, and
 # its strings vote alike.
 
-_MOST_CELLS = 1024
-# Strings are compared on so many rows.
-_PROFILE_ROWS = 512
+# Four times as many cells were no more accurate, and left smaller leads.
+_MOST_CELLS = 256
+# Strings are compared on so many rows, and the block's own votes count so much beside them.
+_PROFILE_ROWS, _VOTE_WEIGHT = 512, 3
 
 
 def _groups(block: CompiledMeasurement, outcomes: np.ndarray, n_groups: int) -> np.ndarray:
     """Strings belong together if the same rows give them, and the block votes alike on them."""
     profiles = outcomes[:: math.ceil(len(outcomes) / _PROFILE_ROWS)].T
-    profiles = np.sqrt(profiles / (profiles.sum(axis=1, keepdims=True) + np.finfo(float).tiny))
-    tree = ward(np.hstack([profiles, block.class_weights]))
-    return cut_tree(tree, min(n_groups, len(profiles))).ravel()
+    masses = profiles.sum(axis=1) + np.finfo(float).tiny
+    points = np.hstack([np.sqrt(profiles / masses[:, None]), _VOTE_WEIGHT * block.class_weights])
+    means = KMeans(min(n_groups, len(points)), n_init=2, random_state=0)
+    # Where few strings differ, fewer groups are just as good.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return means.fit(points, sample_weight=masses).labels_
 
 
 def margin_cells(
