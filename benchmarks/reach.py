@@ -1,9 +1,11 @@
 """What copies and wide registers cost in simulation, and the gates that prepare a state."""
 
+import time
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from sklearn.datasets import make_moons
 
 import hqc_qiskit as hq
 from hqc_qiskit.circuits.preparation import plan_preparation
@@ -54,6 +56,36 @@ def wide() -> list[dict]:
             }
         )
     return rows
+
+
+def _noisy_copies(n_copies: int, measurement: str) -> dict:
+    X, y = make_moons(220, noise=0.2, random_state=0)
+    device = hq.depolarizing_noise(0.01, readout=0.01)
+    model = hq.AerHelstromClassifier(
+        n_copies,
+        measurement=measurement,
+        shots=256,
+        device=device,
+        max_gates=3 * n_copies,
+        random_state=0,
+    )
+    start = time.perf_counter()
+    model.fit(X[:200], y[:200])
+    fitted = time.perf_counter()
+    accuracy = model.score(X[200:], y[200:])
+    return {
+        "qubits": model.n_qubits_,
+        "measurement": model.measurement_,
+        "fit": seconds(fitted - start),
+        "predict, a row": seconds((time.perf_counter() - fitted) / 20),
+        "accuracy": f"{accuracy:.2f}",
+    }
+
+
+def trajectories() -> list[dict]:
+    return [
+        _noisy_copies(*case) for case in [(4, "auto"), (7, "auto"), (10, "auto"), (10, "margin")]
+    ]
 
 
 def _count_cx(n_features: int, on_line: bool) -> int:

@@ -17,6 +17,7 @@ from scipy.linalg import blas
 from ...maths.linalg import matmul, real_if_close
 from ...maths.memory import require_memory
 from ...maths.states import register_qubits
+from ...progress import step
 from ..ansatz import Edges, sorted_edges
 from ..gates import Angle, Gate, GateList, Pair
 
@@ -88,6 +89,10 @@ def _trace(gates: np.ndarray, n_qubits: int) -> tuple[list[_Masks], list[int]]:
             holds[target] ^= holds[control]
             turning = None if control == turning else turning
     return stages, holds
+
+
+# For the forecast of `_solve`, which inverts a matrix.
+_SECONDS_PER_CUBED_BRANCH = 6e-11
 
 
 def _solve(masks: _Masks, branches: np.ndarray) -> _Stage:
@@ -165,7 +170,9 @@ class Preparation:
             counts = len(branches), len(branches) * self.complex_amplitudes
             if (len(masks.ry), len(masks.rz)) != counts:
                 raise self._not_a_tree()
-            stages.append(_solve(masks, branches))
+            forecast = _SECONDS_PER_CUBED_BRANCH * len(branches) ** 3
+            with step(f"Solving for {len(branches):,} angles", forecast=forecast):
+                stages.append(_solve(masks, branches))
         return stages, order
 
     def angles(self, states: np.ndarray) -> np.ndarray:

@@ -193,7 +193,7 @@ def require_short(basis: SymmetricBasis) -> None:
     """Refuse a size that is past the limits whatever the measurement is."""
     n_qubits = qubits_for(basis.levels) * basis.n_copies
     if n_qubits > MAX_QUBITS:
-        # Trained gates need dense matrices on all qubits, which take more memory still.
+        # On a sampler, trained gates need dense matrices on all qubits, which are larger still.
         raise _too_large(basis, f"{n_qubits} qubits, and the limit is {MAX_QUBITS}", _SMALLER)
     if basis.size > MAX_DIMENSION:
         raise _too_large(basis, f"{basis.size:,} dimensions, and the limit is {MAX_DIMENSION:,}")

@@ -10,6 +10,8 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from ... import progress
+
 # The options as messages name them.
 TARGET = "--target (target= in Python)"
 DROP = "--drop COL (drop= in Python)"
@@ -141,7 +143,8 @@ def find_table(rows: list[list[str]], label_names: set[str], notes: list[str]) -
     def columns_under(names: list[str], body: list[int]) -> list[Column]:
         grid = np.array([*zip_longest(names, *map(filled.get, body), fillvalue="")], dtype=object)
         numbers = np.array(body)
-        return [Column(tidied(c[0]), n, c[1:], numbers) for n, c in enumerate(grid, 1)]
+        columns = progress.counted("Reading columns", grid)
+        return [Column(tidied(c[0]), n, c[1:], numbers) for n, c in enumerate(columns, 1)]
 
     top = _first_full_row(filled, is_label_name)
     above, body, below = [n for n in filled if n < top], [n for n in filled if n > top], []
