@@ -3,8 +3,9 @@ import re
 import sys
 
 import pytest
+from sklearn.datasets import make_moons
 
-from hqc_qiskit import progress
+from hqc_qiskit import AerHelstromClassifier, progress
 from hqc_qiskit.progress import counted, paused, shown, step
 
 
@@ -106,3 +107,13 @@ def test_the_work_outlives_the_reader_of_its_progress(clock, monkeypatch):
     monkeypatch.setattr(sys, "stderr", Closed())
     with shown(), step("long", forecast=100):
         clock.wait(50)
+
+
+@pytest.mark.parametrize(
+    "params", [{"max_gates": 1}, {"max_gates": 1, "measurement": "margin"}, {}]
+)
+def test_training_and_compiling_gates_measure_their_pace(params, monkeypatch):
+    paced = set()
+    monkeypatch.setattr(progress.Progress, "advance", lambda self, *_: paced.add(self.title))
+    AerHelstromClassifier(2, **params).fit(*make_moons(20, random_state=0)).compile_measurement()
+    assert "Steps on the angles" in paced

@@ -54,16 +54,18 @@ def test_shots_and_success_follow_the_density_matrix(kind, device, limit, tmp_pa
     assert (chances.argmax(axis=1) == Y).mean() > 0.8
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_table_reads_all_blocks(n_classes, limit):
-    labels = np.arange(len(X)) % n_classes
-    model = wide(device=None).fit(X, labels)
+@pytest.mark.parametrize(("kind", "n_classes"), [("auto", 2), ("auto", 3), ("margin", 2)])
+def test_the_table_reads_all_blocks(kind, n_classes, limit):
+    labels = np.where(X[:, 0] > 1.3, n_classes - 1, Y)
+    model = wide(device=None, measurement=kind).fit(X, labels)
     gates, states = model.compile_measurement(), Internals(model).inputs(X)
     limit(1)
     powers = tensor_power(states, 3, 4)
     expected = np.einsum("ri,cij,rj->rc", powers, model.effects(), powers).real
     assert_allclose(noiseless_chances(gates, states), expected, atol=1e-12)
-    assert model.success_probability_ == pytest.approx(expected[np.arange(len(X)), labels].mean())
+    hits = [expected[labels == label, label].mean() for label in range(n_classes)]
+    assert model.success_probability_ == pytest.approx(np.mean(hits))
+    assert (expected.argmax(axis=1) == labels).mean() > 0.9
     table = gates.class_weights.reshape(4, 16, n_classes)
     assert np.ptp(table, axis=0).max() > 0.1 < np.ptp(table, axis=1).max()
 
@@ -109,3 +111,11 @@ def test_a_command_announces_it_once(tmp_path, capsys):
     )
     main(["compare", str(path), "--copies", "2", "--noise", "0.9", "--splits", "2"])
     assert capsys.readouterr().err.count("hardly any signal") == 1
+
+
+def test_the_search_announces_its_winner_only():
+    grid = {"n_copies": [2], "max_gates": [6, 8]}
+    search = hq.HelstromClassifierCV(grid, cv=2, device=hq.depolarizing_noise(0.9), shots=10)
+    with pytest.warns(hq.NoSignalWarning) as caught:
+        search.fit(X, Y)
+    assert len(caught) == 1

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from ... import progress
 from ..gates import Gate
 from .blocks import cz, gray_code_steps, inverse, placed, ry
 from .fitting import fit_all_to_all, match_amplitudes
@@ -109,7 +110,11 @@ def _two_qubit_rotation(rotation: np.ndarray) -> list[Gate]:
     return [ry(0, a0), ry(1, a1), *middle, ry(0, c0), ry(1, c1)]
 
 
-def rotation_gates(rotation: np.ndarray, rng: np.random.Generator | None = None) -> list[Gate]:
+def rotation_gates(
+    rotation: np.ndarray,
+    rng: np.random.Generator | None = None,
+    built: progress.Progress | None = None,
+) -> list[Gate]:
     """Gates for a real matrix of determinant 1. Without `rng`, no block is fitted."""
     size, n_qubits = len(rotation), qubits_for(len(rotation))
     if n_qubits == 1:
@@ -123,9 +128,9 @@ def rotation_gates(rotation: np.ndarray, rng: np.random.Generator | None = None)
     first, angles, rest = cosine_sine(rotation.T[None])
     lower, top = range(n_qubits - 1), n_qubits - 1
     return [
-        *selected_rotations(first[0], lower, [top], rng),
+        *selected_rotations(first[0], lower, [top], rng, built),
         *selected_ry(angles, top, lower),
-        *selected_rotations(rest[0].swapaxes(1, 2), lower, [top], rng),
+        *selected_rotations(rest[0].swapaxes(1, 2), lower, [top], rng, built),
     ]
 
 
@@ -134,12 +139,19 @@ def selected_rotations(
     targets: Sequence[int],
     controls: Sequence[int],
     rng: np.random.Generator | None,
+    built: progress.Progress | None = None,
 ) -> list[Gate]:
-    """Apply `rotations[j]`, each of determinant 1, to the targets where the controls read j."""
+    """Apply `rotations[j]`, each of determinant 1, to the targets where the controls read j.
+
+    `built` counts the two-qubit gates of the smallest blocks, which take nearly all the time.
+    """
     if not targets:
         return []
     if not controls:
-        return placed(rotation_gates(rotations[0], rng), targets)
+        gates = placed(rotation_gates(rotations[0], rng, built), targets)
+        if built and len(targets) < len(_BLOCK_GATES):
+            built.advance(min(built.total, built.done + _BLOCK_GATES[len(targets)]))
+        return gates
     *others, top = controls
     before, angles, after = _demultiplex(*np.split(rotations, 2))
     lowest, selectors = targets[0], [*targets[1:], *others]
@@ -152,9 +164,9 @@ def selected_rotations(
     elif selectors:
         middle.append(cz(selectors[-1], lowest))
     return [
-        *selected_rotations(before, targets, others, rng),
+        *selected_rotations(before, targets, others, rng, built),
         *middle,
-        *selected_rotations(after, targets, others, rng),
+        *selected_rotations(after, targets, others, rng, built),
     ]
 
 
@@ -188,10 +200,10 @@ class _Multiplexor(NamedTuple):
         angles[0, 0] += 2 * np.pi
         return self._replace(angles=angles)
 
-    def gates(self, rng: np.random.Generator) -> list[Gate]:
+    def gates(self, rng: np.random.Generator, built: progress.Progress) -> list[Gate]:
         blocks = np.concatenate(list(self.rotations))
         return [
-            *selected_rotations(blocks, self.lowest, [self.top, *self.controls], rng),
+            *selected_rotations(blocks, self.lowest, [self.top, *self.controls], rng, built),
             *selected_ry(self.angles.T, self.top, [*self.controls, *self.lowest]),
         ]
 
@@ -216,11 +228,12 @@ class Decomposition:
         return middle + sum(step.cost for step in [*self.steps, *self.undone])
 
     def solve(self, rng: np.random.Generator) -> tuple[list[Gate], list[np.ndarray]]:
-        gates = [gate for step in self.steps for gate in step.gates(rng)]
-        if self.rotation is not None:
-            lowest = range(qubits_for(len(self.rotation)))
-            gates += selected_rotations(self.rotation[None], lowest, [], rng)
-        gates += inverse([gate for step in self.undone for gate in step.gates(rng)])
+        with progress.step("Gates", self.cost) as built:
+            gates = [gate for step in self.steps for gate in step.gates(rng, built)]
+            if self.rotation is not None:
+                lowest = range(qubits_for(len(self.rotation)))
+                gates += selected_rotations(self.rotation[None], lowest, [], rng, built)
+            gates += inverse([gate for step in self.undone for gate in step.gates(rng, built)])
         return gates, self.groups
 
 

@@ -365,12 +365,12 @@ def _lost_trace(program: Program) -> float:
 
 def joint_probability_difference(pair: Pair) -> Finding | None:
     """Running the registers apart and joining the results changes nothing."""
-    if (joint := joint_rows(pair)) is None:
+    if pair.by_trajectories or (joint := joint_rows(pair)) is None:
         return None
     X = take_rows(pair.X_test, joint.rows)
     whole = joint.model.vote_probabilities(X, execution="joint")
     # The rows' own chances are used, so that a fault in a large batch shows too.
-    own = pair.chances is not None and pair.model.execution != "joint"
+    own = not pair.on_sampler and pair.model.execution != "joint"
     apart = joint.chances if own else joint.model.vote_probabilities(X, execution="auto")
     gaps = np.abs(whole - apart).max(axis=1)
     allowed = np.full(len(gaps), TOLERANCE + 2 * _lost_trace(joint.program))
