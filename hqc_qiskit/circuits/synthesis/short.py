@@ -35,8 +35,8 @@ from .target import Target
 
 MAX_ANGLES = 1400
 MAX_FITTED_QUBITS = 8
-# For the forecast: a decomposition's time grows with its gates, and a fit's with their cube.
-_SECONDS_PER_GATE, _SECONDS_PER_CUBED_GATE = 5e-4, 2e-8
+# For the forecast: a fit's time grows with the cube of its gates.
+_SECONDS_PER_CUBED_GATE = 2e-8
 
 # Gates on the active qubits and any ancillas, and the strings of each of the target's groups.
 _Solution = tuple[list[Gate], list[np.ndarray]]
@@ -58,11 +58,9 @@ class Construction:
         return self.compressor.cost + self.n_gates
 
     @property
-    def seconds(self) -> float:
-        """Roughly how long `build` takes."""
-        if self.method == "fitted":
-            return _SECONDS_PER_CUBED_GATE * self.n_gates**3
-        return _SECONDS_PER_GATE * self.n_gates
+    def seconds(self) -> float | None:
+        """Roughly how long `build` takes for a fit. A decomposition measures its own pace."""
+        return _SECONDS_PER_CUBED_GATE * self.n_gates**3 if self.method == "fitted" else None
 
     def build(self, rng: np.random.Generator) -> CompiledMeasurement | None:
         """The circuit, not yet verified, or None if a fit did not converge."""
