@@ -12,6 +12,7 @@ from ..errors import SimulationError
 from ..maths.bases import ProductBasis, SymmetricBasis
 from ..maths.linalg import squared_lengths
 from ..maths.states import MixedStates, PureStates, States, register_qubits, without_phase
+from ..progress import step
 from .aer import Factors, choose_execution, independent_groups
 from .devices.device import Device
 from .devices.placement import Placer
@@ -56,6 +57,8 @@ def preparations_for(
 # beside Aer's statevector method, which gives the same states.
 _WIDEST_DENSITY_MATRIX = 6
 _PURITY_TOLERANCE = 1e-10
+# For the forecasts of transpiling, and of adding noise.
+_SECONDS_PER_GATE = 5e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,11 +142,13 @@ class Registers:
 
     def with_noise(self, placed: Placed, stages: Sequence[str | None]) -> Program:
         """A circuit with the noise of the three `stages`: before its barrier, after, and read."""
-        return self.placer.program(placed, [None] * 3 if self.noiseless else stages)
+        with step("Listing the gates", forecast=_SECONDS_PER_GATE * len(placed.circuit)):
+            return self.placer.program(placed, [None] * 3 if self.noiseless else stages)
 
     def place(self, circuit: QuantumCircuit) -> Placed:
         """Transpile a circuit that starts with the template, and ends with its unread qubits."""
-        placed = self.placer.place(circuit)
+        with step("Transpiling", forecast=_SECONDS_PER_GATE * len(circuit) * bool(self.device)):
+            placed = self.placer.place(circuit)
         return placed._replace(final=placed.final[: circuit.num_qubits - self.n_unread])
 
     @cached_property

@@ -13,19 +13,18 @@ from ..ansatz import Edges
 from ..apparatus import Apparatus
 from ..budget import useful_gates
 from ..registers import Registers
-from ..steps import measurement_start
+from ..steps import Step, measurement_start
 from ..synthesis import CompiledMeasurement
 
 # With a smaller share of shots free of errors, a label takes 10,000 times as many.
 _LEAST_SURVIVAL = 0.01
 
 
-def _errors(apparatus: Apparatus) -> tuple[float, float, float]:
+def _errors(apparatus: Apparatus, steps: list[Step]) -> tuple[float, float, float]:
     """The summed error rates of the preparation, the measurement and the readout, where noisy."""
     registers, placed = apparatus.registers, apparatus.placed
     if (hardware := registers.placer.hardware) is None:
         return 0.0, 0.0, 0.0
-    steps = list(placed.steps())
     cut = measurement_start(steps)
     errors = [hardware.error(operation.name, qubits) for operation, qubits in steps]
     readout = sum(hardware.error("measure", (qubit,)) for qubit in placed.final)
@@ -38,16 +37,20 @@ def _errors(apparatus: Apparatus) -> tuple[float, float, float]:
 
 def warn_if_no_signal(apparatus: Apparatus) -> None:
     """Say so if hardly any shot gets through the circuit without an error."""
-    before, after, readout = _errors(apparatus)
+    if not apparatus.registers.placer.knows_noise:
+        return
+    steps = list(apparatus.placed.steps())
+    before, after, readout = _errors(apparatus, steps)
     if math.exp(-(total := before + after + readout)) >= _LEAST_SURVIVAL:
         return
-    size, remedy = apparatus.resources(), "Use fewer copies or features (n_components)."
+    two_qubit = [len(qubits) == 2 and op.name != "barrier" for op, qubits in steps]
+    remedy = "Use fewer copies or features (n_components)."
     if after > before + readout:
         # A budget that leaves the measurement about one error in a shot.
-        budget = int(size.measurement_two_qubit_gates / max(after, 1))
+        budget = int(sum(two_qubit[measurement_start(steps) :]) / max(after, 1))
         remedy = f"Shorten its measurement with max_gates={budget}, or use fewer copies."
     warnings.warn(
-        f"The circuit has {size.two_qubit_gates:,} two-qubit gates, and a shot meets about "
+        f"The circuit has {sum(two_qubit):,} two-qubit gates, and a shot meets about "
         f"{total:,.0f} errors on this device, so hardly any signal will survive. {remedy}",
         NoSignalWarning,
         stacklevel=2,
@@ -78,7 +81,8 @@ class Forecast(NamedTuple):
             # Any angle that is no multiple of a quarter turn takes as many pulses as a trained one.
             probe.ry(1.0, pair)
         gates = CompiledMeasurement(probe, np.ones((1, 1)), "probe")
-        before, after, readout = _errors(Apparatus(registers, None, "auto", 0, gates))
+        apparatus = Apparatus(registers, None, "auto", 0, gates)
+        before, after, readout = _errors(apparatus, list(apparatus.placed.steps()))
         return cls(n_qubits, edges, before + readout, after / max(len(pairs), 1))
 
     def survival(self, n_gates: int) -> float:
