@@ -1,8 +1,9 @@
-"""Running steps in Aer: one template for all rows, and independent groups of qubits apart."""
+"""Running steps in Aer: one template for all rows, groups of qubits apart, and trajectories."""
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from qiskit.circuit import (
     ParameterVector,
 )
 from qiskit.circuit.library import UnitaryGate
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Kraus, Operator, SuperOp
 from qiskit_aer import AerError, AerSimulator
 from qiskit_aer.library import SetDensityMatrix, SetStatevector
 from scipy.cluster.hierarchy import DisjointSet
@@ -24,7 +25,7 @@ from ..errors import SimulationError
 from ..maths.linalg import real_if_close
 from ..maths.memory import BLOCK_NUMBERS, memory_limit, require_memory, row_blocks
 from ..maths.threads import thread_count
-from ..progress import tracked
+from ..progress import counted, step, tracked
 from .steps import Program, Step, merged
 
 # --------------------------------------------------------------------------------------------------
@@ -37,6 +38,8 @@ _STEPS_AN_EXPERIMENT = 2
 _MOST_ROWS_AN_EXPERIMENT = 32
 # Another thread pays once it has this many steps to run.
 _STEPS_A_LANE = 4000
+# Aer says nothing until a job is over, so progress needs jobs of about this forecast.
+_SECONDS_A_JOB = 4.0
 
 
 @cache
@@ -59,7 +62,7 @@ class Template:
 
     def extend(self, steps: Sequence[Step]) -> None:
         wires = self.circuit.qubits
-        for operation, qubits in merged(steps):
+        for operation, qubits in counted("Building the circuit for Aer", merged(steps)):
             if operation.is_parameterized():
                 operation = operation.base_class(*map(self._plain, operation.params))
             elif operation.name not in _native_names():
@@ -171,10 +174,21 @@ def _affine(expression: ParameterExpression) -> tuple[float, dict[int, float]]:
     return constant, slopes
 
 
-def job_blocks(n_rows: int, saved_numbers: int, *, shared: bool = False) -> Iterator[slice]:
-    """The rows of each job, if each saves so many numbers. Experiments may be `shared`."""
+def job_blocks(
+    n_rows: int, saved_numbers: int, seconds: float, *, shared: bool = False
+) -> Iterator[slice]:
+    """The rows of each job, if each saves so many numbers and is forecast to take `seconds`.
+
+    Experiments may be `shared`, and then run on all threads.
+    """
     most_rows = _MOST_EXPERIMENTS * (_MOST_ROWS_AN_EXPERIMENT if shared else 1)
-    return row_blocks(n_rows, max(saved_numbers, BLOCK_NUMBERS // most_rows))
+    size = first = max(1, min(most_rows, BLOCK_NUMBERS // saved_numbers))
+    if seconds * n_rows > _SECONDS_A_JOB:
+        lanes = thread_count() if shared else 1
+        size = min(size, lanes * math.ceil(_SECONDS_A_JOB / seconds))
+        # A short first job soon replaces the forecast by this machine's own pace.
+        first = min(size, lanes * math.ceil(_SECONDS_A_JOB / 4 / seconds))
+    return (slice(*ends) for ends in pairwise([0, *range(first, n_rows, size), n_rows]) if n_rows)
 
 
 def job_seed(rng: np.random.Generator) -> int:
@@ -212,13 +226,22 @@ def aer_seconds(n_steps: int, width: int, method: str) -> float:
     return _SECONDS_PER_AMPLITUDE * n_steps * (4.0 if method == "density_matrix" else 2.0) ** width
 
 
+def _connected(width: int, steps: Sequence[Step]) -> list[list[int]]:
+    groups = DisjointSet(range(width))
+    for _, qubits in steps:
+        for qubit in qubits[1:]:
+            groups.merge(qubits[0], qubit)
+    return sorted(sorted(group) for group in groups.subsets())
+
+
+def _within(steps: Sequence[Step], group: list[int]) -> list[Step]:
+    """An independent group's steps, with its qubits numbered from 0."""
+    return [Step(op, tuple(map(group.index, qubits))) for op, qubits in steps if qubits[0] in group]
+
+
 def independent_groups(program: Program) -> list[list[int]]:
     """The sets of qubits that no gate or channel of the preparation connects."""
-    groups = DisjointSet(range(program.width))
-    for step in program.preparation:
-        for qubit in step.qubits[1:]:
-            groups.merge(step.qubits[0], qubit)
-    return sorted(sorted(group) for group in groups.subsets())
+    return _connected(program.width, program.preparation)
 
 
 def choose_execution(execution: str, *, separate: bool) -> str:
@@ -258,11 +281,7 @@ class Factors:
         self._keys = []
         self._seconds = 0.0
         for group, kept in groups:
-            own = [
-                Step(operation, tuple(map(group.index, qubits)))
-                for operation, qubits in program.preparation
-                if qubits[0] in group
-            ]
+            own = _within(program.preparation, group)
             saved = [group.index(qubit) for qubit in kept]
             key = (*saved, *map(_fingerprint, own))
             if key not in self._templates:
@@ -275,7 +294,7 @@ class Factors:
 
     def blocks(self, angles: np.ndarray) -> Iterator[tuple[slice, tuple[np.ndarray, ...]]]:
         """Blocks of rows, and each group's states in Kronecker order, the last group first."""
-        jobs = job_blocks(len(angles), self._saved_numbers, shared=True)
+        jobs = job_blocks(len(angles), self._saved_numbers, self._seconds, shared=True)
         forecast = len(angles) * self._seconds
         for rows in tracked("Preparing rows in Aer", jobs, len(angles), forecast=forecast):
             states = {
@@ -283,3 +302,99 @@ class Factors:
                 for key, (template, saved) in self._templates.items()
             }
             yield rows, tuple(states[key] for key in reversed(self._keys))
+
+
+# --------------------------------------------------------------------------------------------------
+# Trajectories: each shot is a pure state that meets one random outcome of every channel.
+
+# Aer seeds shot j of a job's experiment i with seed + 2113·i + j, so more would share streams.
+_MOST_TRAJECTORIES = 2048
+# A job cannot be interrupted or report its progress, so it has about this many shots times steps.
+_STEPS_A_JOB = 2**19
+_SECONDS_PER_TRAJECTORY_STEP = 5e-6
+# Wider groups of qubits are quicker as matrix product states.
+WIDEST_VECTOR = 12
+# No bond is capped, and a decomposition drops only weights that are rounding error.
+_TRAJECTORY_OPTIONS = {
+    "matrix_product_state_truncation_threshold": 1e-16,
+    "runtime_parameter_bind_enable": False,
+    "fusion_enable": False,
+    "memory": True,
+}
+
+
+def pure_method(width: int) -> str:
+    """Aer's method for a pure state of few gates."""
+    return "statevector" if width <= WIDEST_VECTOR else "matrix_product_state"
+
+
+def _as_kraus(operation: Instruction) -> Instruction:
+    """Aer tries a channel's operators in turn until one is drawn, so the likeliest come first."""
+    if operation.name != "superop":
+        return operation
+    operators = sorted(Kraus(SuperOp(operation.params[0])).data, key=np.linalg.norm, reverse=True)
+    return Instruction("kraus", operation.num_qubits, 0, operators)
+
+
+class _SampledGroup:
+    """Qubits that no step joins to any others, and their bits of the program's strings."""
+
+    def __init__(self, program: Program, steps: Sequence[Step], group: list[int]) -> None:
+        bits = [bit for bit, qubit in enumerate(program.final) if qubit in group]
+        own = [Step(_as_kraus(operation), qubits) for operation, qubits in _within(steps, group)]
+        self._template = Template(own, len(group), len(program.final))
+        self._template.circuit.measure([group.index(program.final[b]) for b in bits], bits)
+        self._options = program.options | _TRAJECTORY_OPTIONS | {"method": pure_method(len(group))}
+
+    def strings(self, angles: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+        # Without parameters a job is one experiment, whose shots the rows must not share.
+        each = shots if self._template.circuit.parameters else shots * len(angles)
+        results = self._template.run(
+            angles[: len(angles) * shots // each],
+            shots=each,
+            seed_simulator=job_seed(rng),
+            **self._options,
+        )
+        found = [int(key, 16) for data in results for key in data.memory]
+        kind = np.int64 if self._template.circuit.num_clbits < 64 else object
+        return np.array(found, dtype=kind).reshape(-1, shots)
+
+
+class Trajectories:
+    """A noisy program that Aer samples shot by shot, with no density matrix.
+
+    Independent groups of qubits run apart. The cost of a wide group follows its entanglement and
+    not its width, so this serves wide circuits of few gates.
+    """
+
+    def __init__(self, program: Program) -> None:
+        steps = merged(program.preparation + program.measurement)
+        self._groups = [
+            _SampledGroup(program, steps, group)
+            for group in _connected(program.width, steps)
+            if not set(group).isdisjoint(program.final)
+        ]
+        self._n_steps = len(steps) + len(program.final)
+        self._flips = [matrix[[0, 1], [1, 0]] for matrix in program.confusions]
+
+    def strings(
+        self, angles: np.ndarray, shots: int, rng: np.random.Generator, *, misread: bool = True
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks of rows, and some of their shots' bit strings, shape (rows, shots).
+
+        Bit i is qubit `final[i]`, with readout error if it is `misread`. A row with many shots
+        comes several times.
+        """
+        a_job, total = max(1, _STEPS_A_JOB // self._n_steps), len(angles) * shots
+        most = min(shots, a_job, _MOST_TRAJECTORIES)
+        forecast, done = _SECONDS_PER_TRAJECTORY_STEP * self._n_steps * total, 0
+        with step("Sampling trajectories in Aer", total, forecast=forecast) as progress:
+            for rows in row_blocks(len(angles), 1, min(a_job // most, _MOST_EXPERIMENTS)):
+                for spent in range(0, shots, most):
+                    some = min(most, shots - spent)
+                    found = np.sum([g.strings(angles[rows], some, rng) for g in self._groups], 0)
+                    for bit, flips in enumerate(self._flips if misread else ()):
+                        flipped = rng.random(found.shape) < flips[(found >> bit & 1).astype(int)]
+                        found ^= flipped.astype(found.dtype) << bit
+                    yield rows, found
+                    progress.advance(done := done + found.size)

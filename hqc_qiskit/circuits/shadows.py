@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Instruction, ParameterVector
-from qiskit.quantum_info import Kraus, SuperOp
+from qiskit.circuit import ParameterVector
 
 from ..maths.memory import require_memory
 from ..maths.shadows import (
@@ -18,7 +17,7 @@ from ..maths.shadows import (
     matrix_product_state,
 )
 from ..maths.votes import inverse_confusions
-from .aer import Template, job_blocks, job_seed
+from .aer import WIDEST_VECTOR, Template, Trajectories, job_blocks, pure_method
 from .devices.device import Device
 from .devices.placement import Placer
 from .gates import Gate
@@ -26,11 +25,7 @@ from .preparation.translation import listed_gates
 from .preparation.users import CircuitRows, require_state
 from .registers import Registers
 from .runners.sampler import SamplerCircuit
-from .steps import Program, Step, merged
-
-# Beyond this width a shallow circuit is quicker as a matrix product state.
-_WIDEST_VECTOR = 12
-_MATRIX_PRODUCT = "matrix_product_state"
+from .steps import Program
 
 
 def qubits_of(circuit: QuantumCircuit) -> int:
@@ -44,7 +39,7 @@ def as_gates(circuit: QuantumCircuit, index: int, *, required: bool) -> list[Gat
     try:
         _, gates = listed_gates(circuit, {})
     except ValueError as error:
-        if required or qubits_of(circuit) > _WIDEST_VECTOR:
+        if required or qubits_of(circuit) > WIDEST_VECTOR:
             # The remedy that it names is the classifiers'.
             cause = str(error).partition(". ")[0].rstrip(".")
             raise ValueError(
@@ -57,20 +52,9 @@ def as_gates(circuit: QuantumCircuit, index: int, *, required: bool) -> list[Gat
     return gates
 
 
-def _as_kraus(operation: Instruction) -> Instruction:
-    """Aer tries a channel's operators in turn until one is drawn, so the likeliest come first."""
-    if operation.name != "superop":
-        return operation
-    operators = sorted(Kraus(SuperOp(operation.params[0])).data, key=np.linalg.norm, reverse=True)
-    return Instruction("kraus", operation.num_qubits, 0, operators)
-
-
 def _template(program: Program) -> tuple[Template, dict[str, Any]]:
-    """The program for pure states, each of which meets one random operator of every channel."""
-    steps = [Step(_as_kraus(op), q) for op, q in merged(program.preparation + program.measurement)]
-    method = "statevector" if program.width <= _WIDEST_VECTOR else _MATRIX_PRODUCT
-    options = program.options | {"method": method, "fusion_enable": False}
-    return Template(steps, program.width, len(program.final)), options
+    options = {"method": pure_method(program.width), "fusion_enable": False}
+    return Template(program.preparation, program.width), options
 
 
 # --------------------------------------------------------------------------------------------------
@@ -98,7 +82,7 @@ def _exact_values(
 def _ideal_states(registers: Registers, angles: np.ndarray) -> Iterator[list[np.ndarray]]:
     """Each row's matrix product state."""
     template, options = _template(registers.program("preparation"))
-    if options["method"] == _MATRIX_PRODUCT:
+    if options["method"] == "matrix_product_state":
         template.circuit.save_matrix_product_state()
         # A state's size shows only once it is there, so a job holds one.
         for row in angles:
@@ -178,18 +162,12 @@ def _by_trajectories(
     circuit: RandomBases, angles: np.ndarray, shots: int, rng: np.random.Generator, stage: str
 ) -> Measured:
     program = circuit.registers.with_noise(circuit.placed, [stage, "measurement", "readout"])
-    template, options = _template(program)
-    template.circuit.measure(program.final, template.circuit.clbits)
-    width, reads_one = len(program.final), np.array(program.confusions)[:, :, 1]
+    trajectories, width = Trajectories(program), len(program.final)
 
     def shadow(row: np.ndarray) -> Shadow:
-        bases, keys = rng.integers(3, size=(shots, width), dtype=np.uint8), []
-        for block in job_blocks(shots, len(row) + 2 * width):
-            values = circuit.angles(np.tile(row, (len(bases[block]), 1)), bases[block])
-            results = template.run(values, seed_simulator=job_seed(rng), **options)
-            keys += [int(key, 16) for data in results for key in data.counts]
-        true = _bits(np.array(keys, dtype=object), width)
-        return Shadow(bases, rng.random(true.shape) < reads_one[np.arange(width), true])
+        bases = rng.integers(3, size=(shots, width), dtype=np.uint8)
+        found = trajectories.strings(circuit.angles(np.tile(row, (shots, 1)), bases), 1, rng)
+        return Shadow(bases, _bits(np.vstack([strings for _, strings in found]), width))
 
     return map(shadow, angles), program.confusions if circuit.registers.mitigates_readout else None
 
