@@ -14,7 +14,7 @@ from .devices.device import Device
 from .devices.placement import Placer
 from .preparation.formulas import varies
 from .preparation.users import state_of
-from .runners import GateRunner, MatrixRunner, Runner, SamplerRunner
+from .runners import GateRunner, MatrixRunner, Runner, SamplerRunner, TrajectoryRunner
 from .steps import measurement_start
 from .synthesis import CompiledMeasurement
 
@@ -65,7 +65,8 @@ def noiseless_runner(runner: Runner) -> GateRunner | MatrixRunner:
         return MatrixRunner(replace(apparatus, registers=registers))
     # Each patch's table suits its own noise. Without noise, the first one's is right for all.
     tables = [apparatus.compiled.class_weights] * apparatus.n_patches
-    return GateRunner(apparatus.with_tables(tables, registers=registers))
+    kind = TrajectoryRunner if isinstance(runner, TrajectoryRunner) else GateRunner
+    return kind(apparatus.with_tables(tables, registers=registers))
 
 
 def ideal_probabilities(runner: Runner, inputs: np.ndarray) -> np.ndarray:

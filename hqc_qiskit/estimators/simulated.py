@@ -19,7 +19,7 @@ from ..circuits.apparatus import Apparatus, Resources
 from ..circuits.devices.device import Device, Source, as_device
 from ..circuits.preparation.users import MappedEncoder
 from ..circuits.registers import Registers
-from ..circuits.runners import Draw, Runner, runner_for
+from ..circuits.runners import Draw, Runner, TrajectoryRunner, runner_for
 from ..circuits.runners.jobs import kept, resumable
 from ..circuits.runners.sampler import Pub, make_pub, read_counts, read_histograms, register_of
 from ..circuits.synthesis import CompiledMeasurement
@@ -380,6 +380,7 @@ class AerHelstromClassifier(RunningClassifier):
     max_gates : int or None, default=None
         Spend at most this many two-qubit gates on the measurement, on the device's own couplings.
         If the exact circuit needs more, the best measurement that so many can make is trained.
+        With `shots`, a circuit too wide for a density matrix is then sampled by trajectories.
     random_state : int, Generator, RandomState or None, default=None
         `fit` draws one seed from it. A prediction's shots come from that seed and the content
         of X, so all methods see the same counts on the same X.
@@ -395,6 +396,7 @@ class AerHelstromClassifier(RunningClassifier):
         configured: with the noise of all its noisy stages, and the random votes of readout
         mitigation. On a sampler it comes from held-out shots after tomography, and else from the
         noise of the sampler's backend. If the sampler shows none, it is the noiseless chance.
+        With trajectories it is estimated from 16,384 shots.
     helstrom_bound_ : float
         The bound of the simulated centroids. That of estimated ones would be inflated, so with
         `fit_shots` it is the chance that `effects()` names a true centroid's class, or on a
@@ -525,8 +527,8 @@ class AerHelstromClassifier(RunningClassifier):
         register = register_of(apparatus, classes)
         with shown(self.verbose):
             new, success = recalibrated(apparatus, seen[:, usable], members[usable], goal, register)
-        other = copy(self)
-        runner = runner_for(new.registers, gates_wanted=True)(new)
+        other, wide = copy(self), isinstance(self._model.runner, TrajectoryRunner)
+        runner = runner_for(new.registers, gates_wanted=True, wide=wide)(new)
         other._model = replace(self._model, runner=runner, success=None, paid={})
         other.success_probability_ = success
         other.training_ = f"{self.training_}, recalibrated on a job of {usable.sum():,} rows"

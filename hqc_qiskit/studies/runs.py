@@ -318,7 +318,8 @@ def check_run(model: Any, result: Any, X: ArrayLike, y: ArrayLike | None = None)
             f"The result has {n_rows:,} rows, and X has {len(inputs):,}. Pass the rows that were "
             "given to pub, in their order."
         )
-    counts, simulator = read_counts(apparatus, classes, result), GateRunner(apparatus)
+    counts = read_counts(apparatus, classes, result)
+    simulator = inside.runner if isinstance(inside.runner, GateRunner) else GateRunner(apparatus)
     truth = None if y is None else class_indices(model.classes_, y, n_rows)
     with shown(model.verbose):
         patches = counted("Simulating the patches", range(len(seen)))

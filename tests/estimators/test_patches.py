@@ -234,6 +234,11 @@ def test_refusals():
     for source in (hq.depolarizing_noise(0.01), SamplerV2()):
         with pytest.raises(ValueError, match="no coupling map"):
             hq.AerHelstromClassifier(device=hq.Device(source, patches=2)).fit(X, Y)
+    with pytest.raises(ValueError, match="runs on one patch"):
+        hq.PauliFeatures(shots=10, device=hq.Device(LINE, patches=2)).fit(random_states(2, 2)[0])
+    wide = hq.Device(GenericBackendV2(20, seed=0), patches=2)
+    with pytest.raises(ValueError, match="20 qubits are too many"):
+        hq.AerHelstromClassifier(10, device=wide, **TRAINED).fit(X[:20], Y[:20])
     pure = hq.AerHelstromClassifier(encoding="precomputed", device=hq.Device(LINE, patches=2))
     pure.fit(*random_states(8, 2)[:1], np.arange(8) % 2)
     with pytest.raises(ValueError, match="Mixed states take more qubits"):

@@ -78,7 +78,7 @@ def kept(key: Hashable, fresh: T) -> T:
 
 
 def patch_registers(register: str, n_patches: int) -> list[str]:
-    """Each patch is read into a register of its own, so that no bit string passes 64 bits."""
+    """Each patch is read into a register of its own, so that its bit strings stay short."""
     return [register, *(f"{register}_{at}" for at in range(1, n_patches))]
 
 
@@ -134,7 +134,9 @@ def bit_strings(result: PubResult, registers: Sequence[str]) -> np.ndarray:
         if not isinstance(bits, BitArray) or not bits.num_shots:
             raise ValueError("The result holds no bit strings. It needs meas_type='classified'.")
         array = bits.array.reshape(-1, *bits.array.shape[-2:])
-        strings.append(array @ 256 ** np.arange(array.shape[-1])[::-1])
+        # Python's own integers hold the strings of more than 56 qubits.
+        powers = np.arange(array.shape[-1], dtype=object if bits.num_bits > 56 else int)
+        strings.append(array @ 256 ** powers[::-1])
     return np.stack(strings, axis=-1).reshape(len(strings[0]), -1)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult, PubResult
 
+from ...maths.memory import require_memory
 from ...maths.votes import (
     VoteTable,
     inverse_confusions,
@@ -290,8 +291,15 @@ def read_counts(apparatus: Apparatus, labels: np.ndarray, result: Any) -> np.nda
 def read_histograms(apparatus: Apparatus, labels: np.ndarray, result: Any) -> np.ndarray:
     """Counts per patch, row and bit string."""
     n_strings = len(apparatus.compiled.class_weights)
+    readings = list(_readings(apparatus, labels, result))
+    n_rows = sum(map(len, readings))
+    require_memory(
+        48 * apparatus.n_patches * n_rows * n_strings,
+        f"Counting {n_strings:,} bit strings for each of {n_rows:,} rows",
+        "Use a job of fewer rows.",
+    )
     parts = [
         [histograms(own, n_strings) for own in by_patch(outcomes, apparatus.n_patches)]
-        for outcomes in _readings(apparatus, labels, result)
+        for outcomes in readings
     ]
     return np.concatenate(parts, axis=1)

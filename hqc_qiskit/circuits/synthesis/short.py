@@ -35,8 +35,8 @@ from .target import Target
 
 MAX_ANGLES = 1400
 MAX_FITTED_QUBITS = 8
-# For the forecast: a decomposition's time grows with its gates, and a fit's with their cube.
-_SECONDS_PER_GATE, _SECONDS_PER_CUBED_GATE = 5e-4, 2e-8
+# For the forecast: a fit's time grows with the cube of its gates.
+_SECONDS_PER_CUBED_GATE = 2e-8
 
 # Gates on the active qubits and any ancillas, and the strings of each of the target's groups.
 _Solution = tuple[list[Gate], list[np.ndarray]]
@@ -58,11 +58,9 @@ class Construction:
         return self.compressor.cost + self.n_gates
 
     @property
-    def seconds(self) -> float:
-        """Roughly how long `build` takes."""
-        if self.method == "fitted":
-            return _SECONDS_PER_CUBED_GATE * self.n_gates**3
-        return _SECONDS_PER_GATE * self.n_gates
+    def seconds(self) -> float | None:
+        """Roughly how long `build` takes for a fit. A decomposition measures its own pace."""
+        return _SECONDS_PER_CUBED_GATE * self.n_gates**3 if self.method == "fitted" else None
 
     def build(self, rng: np.random.Generator) -> CompiledMeasurement | None:
         """The circuit, not yet verified, or None if a fit did not converge."""
@@ -193,7 +191,7 @@ def require_short(basis: SymmetricBasis) -> None:
     """Refuse a size that is past the limits whatever the measurement is."""
     n_qubits = qubits_for(basis.levels) * basis.n_copies
     if n_qubits > MAX_QUBITS:
-        # Trained gates need dense matrices on all qubits, which take more memory still.
+        # On a sampler, trained gates need dense matrices on all qubits, which are larger still.
         raise _too_large(basis, f"{n_qubits} qubits, and the limit is {MAX_QUBITS}", _SMALLER)
     if basis.size > MAX_DIMENSION:
         raise _too_large(basis, f"{basis.size:,} dimensions, and the limit is {MAX_DIMENSION:,}")

@@ -16,6 +16,7 @@ from ...maths.linalg import real_if_close
 from ...maths.measurements.kinds import Kind
 from ...maths.measurements.measurement import Goal
 from ...maths.states import States, concatenated
+from ..aer import most_qubits
 from ..registers import Registers, Stage
 from ..runners import Runner, runner_for
 from ..synthesis import synthesis_for
@@ -29,7 +30,7 @@ class Task:
     """What to fit. `inputs` are the distinct rows as the preparation takes them.
 
     Each column of `weights`, shape (rows, classes), sums to 1. `shots` are those that a
-    predicted row will get, for choosing patches.
+    predicted row will get.
     """
 
     registers: Registers
@@ -42,7 +43,7 @@ class Task:
     fit_shots: int | None
     max_gates: int | None
     seed: int
-    shots: int | None = None
+    shots: int | None
 
     @property
     def n_classes(self) -> int:
@@ -67,7 +68,9 @@ class Task:
     def runner_type(self) -> type[Runner]:
         """All that differs on a sampler follows from this one choice."""
         asked = self.wanted_synthesis != "auto" or self.max_gates is not None
-        return runner_for(self.registers, gates_wanted=asked)
+        sampled = self.shots is not None and self.max_gates is not None and not self.is_mixed
+        wide = sampled and self.registers.width > most_qubits(2 * self.n_classes)
+        return runner_for(self.registers, gates_wanted=asked, wide=wide)
 
     @property
     def takes_tomography(self) -> bool:

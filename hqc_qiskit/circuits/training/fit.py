@@ -5,7 +5,6 @@ from functools import partial
 from itertools import count, takewhile
 
 import numpy as np
-from qiskit.circuit import ParameterVector
 
 from ...maths import tomography
 from ...maths.bases import MOST_DIMENSIONS, SymmetricBasis
@@ -14,9 +13,10 @@ from ...maths.memory import format_count, memory_limit, require_memory
 from ...maths.tomography import tomography_bytes
 from ...progress import step
 from ..aer import most_qubits, require_qubits
-from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner
-from ..runners.sampler import SamplerCircuit
+from ..runners import GateRunner, MatrixRunner, Runner, SamplerRunner, TrajectoryRunner
+from ..shadows import RandomBases
 from ..synthesis import SYNTHESES
+from .blocks import require_table, table_bytes
 from .centroids import Fit, Task, simulate_centroids
 from .measurement import measurement_within_budget
 
@@ -43,6 +43,9 @@ def _way_without_gates(task: Task) -> str:
         ways.append("Without a device, or with noisy_stages=[], any number does.")
     elif registers.has_noise_in("measurement", "readout"):
         ways.append(f"A noiseless measurement fits: {_NOISELESS}.")
+    fits_table = table_bytes(registers.width, task.n_classes) <= memory_limit()
+    if fits_table and registers.n_copies > 1 and task.kind.needs_coordinates:
+        ways.append("With a number of shots and max_gates, Aer samples it by trajectories.")
     if task.wanted_synthesis != "auto" or task.max_gates is not None:
         ways.append("With synthesis='auto' and no max_gates, an ideal measurement needs no gates.")
     return " ".join(ways)
@@ -60,12 +63,19 @@ def require_room(task: Task) -> None:
     """Raise if any step of fitting or predicting is past its limit."""
     registers, levels = task.registers, task.registers.preparation.levels
     runner = task.runner_type
+    if runner is TrajectoryRunner and registers.device and registers.device.patches != 1:
+        raise ValueError(
+            f"Patches are simulated with density matrices, and {registers.width} qubits are too "
+            "many for one. Use patches=1, or fewer copies or features."
+        )
     joint = runner.for_training(registers, task.execution)[1] == "joint"
     if task.is_mixed:
         why = "Mixed states have no smaller space than that of all qubits."
         _require_all_qubits(task, why, purified=joint or runner is GateRunner)
     if runner is GateRunner:
         _require_all_qubits(task, _way_without_gates(task))
+    if runner is TrajectoryRunner:
+        require_table(registers.width, task.n_classes)
     if joint:
         _require_all_qubits(task, "Use execution='auto'.")
     if task.takes_tomography:
@@ -98,8 +108,6 @@ def require_room(task: Task) -> None:
 # --------------------------------------------------------------------------------------------------
 # Tomography: shots drawn from Aer's centroids, or measured by a sampler.
 
-# RZ and then RY by these angles turn the X, Y and Z bases into the one that is read.
-_BASIS_ANGLES = np.array([[0, -np.pi / 2], [-np.pi / 2, -np.pi / 2], [0, 0]])
 # Several shots on each drawn row spare circuits, and errors still fall as 1/√shots as long as
 # there are enough draws.
 _MOST_SHOTS_A_DRAW, _FEWEST_DRAWS = 16, 256
@@ -184,21 +192,14 @@ def tomography_on_sampler(task: Task) -> Fit:
     """Measure random rows of each class in random Pauli bases."""
     registers, rng = task.registers, np.random.default_rng([task.seed, 0])
     runner = _rehearse(task)
-    circuit, turns = registers.template(), ParameterVector("basis", 2 * registers.width)
-    columns = {name: at for at, name in enumerate([*circuit.parameters, *turns])}
-    for qubit in range(registers.width):
-        circuit.rz(turns[2 * qubit], qubit)
-        circuit.ry(turns[2 * qubit + 1], qubit)
-    jobs = SamplerCircuit(registers.placer, [registers.place(circuit)], registers.width)
+    circuit = RandomBases(registers)
     rows, each = _draw_rows(task, runner, rng)
     bases = rng.integers(3, size=(*rows.shape, registers.width))
     angles = registers.preparation.angles(task.inputs)[rows.ravel()]
-    values = np.hstack([angles, _BASIS_ANGLES[bases].reshape(rows.size, -1)])
-    values = values[:, [columns[name] for name in circuit.parameters]]
-    outcomes = jobs.all_outcomes(values, each, rng).reshape(*rows.shape, -1)
+    outcomes = circuit.sampled(angles, bases, each, rng).reshape(*rows.shape, -1)
     tallies = [tomography.tally(*pair) for pair in zip(bases, outcomes, strict=True)]
     return Fit(
-        _from_tallies(task, tallies, jobs.calibrate()[0]),
+        _from_tallies(task, tallies, circuit.on_sampler.calibrate()[0]),
         _describe(task, "the sampler"),
         "joint",
         held_out=partial(_held_out_success, task, rng),
@@ -213,6 +214,7 @@ def tomography_on_sampler(task: Task) -> Fit:
 _TOMOGRAPHY: dict[type[Runner], Callable[[Task], Fit]] = {
     MatrixRunner: tomography_on_aer,
     GateRunner: tomography_on_aer,
+    TrajectoryRunner: tomography_on_aer,
     SamplerRunner: tomography_on_sampler,
 }
 

@@ -1,35 +1,66 @@
-"""What a device will make of a measurement, from its error rates alone, for ranking candidates."""
+"""What a device will make of a measurement, from its error rates alone."""
 
 import math
+import warnings
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
 
+from ...errors import NoSignalWarning
 from ..ansatz import Edges
 from ..apparatus import Apparatus
 from ..budget import useful_gates
-from ..devices.hardware import Hardware
 from ..registers import Registers
-from ..steps import Placed, measurement_start
+from ..steps import Step, measurement_start
 from ..synthesis import CompiledMeasurement
 
+# With a smaller share of shots free of errors, a label takes 10,000 times as many.
+_LEAST_SURVIVAL = 0.01
 
-def _errors(placed: Placed, hardware: Hardware) -> tuple[float, float, float]:
-    """The summed error rates of the circuit's preparation, its measurement and its readout."""
-    steps = list(placed.steps())
+
+def _errors(apparatus: Apparatus, steps: list[Step]) -> tuple[float, float, float]:
+    """The summed error rates of the preparation, the measurement and the readout, where noisy."""
+    registers, placed = apparatus.registers, apparatus.placed
+    if (hardware := registers.placer.hardware) is None:
+        return 0.0, 0.0, 0.0
     cut = measurement_start(steps)
     errors = [hardware.error(operation.name, qubits) for operation, qubits in steps]
     readout = sum(hardware.error("measure", (qubit,)) for qubit in placed.final)
-    return sum(errors[:cut]), sum(errors[cut:]), readout
+    return (
+        sum(errors[:cut]) * registers.has_noise_in("preparation"),
+        sum(errors[cut:]) * registers.has_noise_in("measurement"),
+        readout * registers.has_noise_in("readout"),
+    )
+
+
+def warn_if_no_signal(apparatus: Apparatus) -> None:
+    """Say so if hardly any shot gets through the circuit without an error."""
+    if not apparatus.registers.placer.knows_noise:
+        return
+    steps = list(apparatus.placed.steps())
+    before, after, readout = _errors(apparatus, steps)
+    if math.exp(-(total := before + after + readout)) >= _LEAST_SURVIVAL:
+        return
+    two_qubit = [len(qubits) == 2 and op.name != "barrier" for op, qubits in steps]
+    remedy = "Use fewer copies or features (n_components)."
+    if after > before + readout:
+        # A budget that leaves the measurement about one error in a shot.
+        budget = int(sum(two_qubit[measurement_start(steps) :]) / max(after, 1))
+        remedy = f"Shorten its measurement with max_gates={budget}, or use fewer copies."
+    warnings.warn(
+        f"The circuit has {sum(two_qubit):,} two-qubit gates, and a shot meets about "
+        f"{total:,.0f} errors on this device, so hardly any signal will survive. {remedy}",
+        NoSignalWarning,
+        stacklevel=2,
+    )
 
 
 def patch_qualities(apparatus: Apparatus) -> list[float]:
     """Each patch's chance of a shot without a gate or readout error, by the stated rates."""
-    hardware = apparatus.registers.placer.hardware
-    assert hardware is not None
-    return [math.exp(-sum(_errors(placed, hardware))) for placed in apparatus.placements]
+    patches = apparatus.each_patch()
+    return [math.exp(-sum(_errors(each, list(each.placed.steps())))) for each in patches]
 
 
 class Forecast(NamedTuple):
@@ -47,7 +78,7 @@ class Forecast(NamedTuple):
     def of(cls, registers: Registers, n_qubits: int) -> Self:
         """Place the registers and one gate on each coupling, and add up the errors."""
         edges = registers.placer.coupling(n_qubits)
-        if (hardware := registers.placer.hardware) is None:
+        if registers.placer.hardware is None:
             return cls(n_qubits, edges)
         if registers.device and registers.device.patches != "auto":
             # This refuses a circuit that is too wide for so many.
@@ -59,12 +90,8 @@ class Forecast(NamedTuple):
             # Any angle that is no multiple of a quarter turn takes as many pulses as a trained one.
             probe.ry(1.0, pair)
         gates = CompiledMeasurement(probe, np.ones((1, 1)), "probe")
-        errors = _errors(Apparatus(registers, None, "auto", 0, gates).placed, hardware)
-        stages = "preparation", "measurement", "readout"
-        before, after, readout = (
-            error * registers.has_noise_in(stage)
-            for error, stage in zip(errors, stages, strict=True)
-        )
+        apparatus = Apparatus(registers, None, "auto", 0, gates)
+        before, after, readout = _errors(apparatus, list(apparatus.placed.steps()))
         return cls(n_qubits, edges, before + readout, after / max(len(pairs), 1))
 
     def survival(self, n_gates: int) -> float:

@@ -10,7 +10,7 @@ from ...maths.votes import vote_table
 from ...progress import counted
 from ..apparatus import Apparatus
 from ..budget import refit_table
-from ..runners import GateRunner
+from ..runners import GateRunner, Runner
 from .centroids import Task
 
 # --------------------------------------------------------------------------------------------------
@@ -35,6 +35,16 @@ def _some_rows(task: Task, most: int, rng: np.random.Generator) -> tuple[np.ndar
             column[:] = np.bincount(drawn, minlength=len(column)) / most
     kept = weights.any(axis=1)
     return task.inputs[kept], weights[kept] * task.goal.priors
+
+
+def rows_and_shots(
+    task: Task, runner: Runner, total: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The inputs, targets and shots of the rows that share `total` shots of each class."""
+    most = min(max(total // _SHOTS_A_ROW, _FEWEST_ROWS_A_CLASS), total)
+    most = min(most, np.count_nonzero(task.weights, axis=0).max())
+    most, shots = runner.share_out(total, most, total // most)
+    return *_some_rows(task, most, rng), shots
 
 
 def _mapped(reference: np.ndarray, rows: np.ndarray | slice, seen: np.ndarray) -> np.ndarray:
@@ -144,10 +154,7 @@ def _by_simulation(task: Task, apparatus: Apparatus, *, refit: bool, choose: boo
 
 def _by_counts(task: Task, apparatus: Apparatus, total: int) -> Apparatus:
     runner, rng = task.runner_type(apparatus), np.random.default_rng([task.seed, 3])
-    most = min(max(total // _SHOTS_A_ROW, _FEWEST_ROWS_A_CLASS), total)
-    most = min(most, np.count_nonzero(task.weights, axis=0).max())
-    most, shots = runner.share_out(total, most, total // most)
-    inputs, targets = _some_rows(task, most, rng)
+    inputs, targets, shots = rows_and_shots(task, runner, total, rng)
     return _refitted(apparatus, _pooled(runner.frequencies(inputs, shots, rng)), targets, task.goal)
 
 
