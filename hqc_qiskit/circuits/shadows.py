@@ -44,7 +44,7 @@ def as_gates(circuit: QuantumCircuit, index: int, *, required: bool) -> list[Gat
             cause = str(error).partition(". ")[0].rstrip(".")
             raise ValueError(
                 f"Row {index} must be made of gates to run on a device or on more than "
-                f"{_WIDEST_VECTOR} qubits. {cause}."
+                f"{WIDEST_VECTOR} qubits. {cause}."
             ) from error
         return None
     if not np.isfinite([angle for gate in gates for angle in gate.angles]).all():
@@ -74,7 +74,7 @@ def _exact_values(
     supports = {f"support{at}": support for at, support in enumerate(strings.supports())}
     for label, support in supports.items():
         template.circuit.save_density_matrix(support, label=label)
-    for rows in job_blocks(len(angles), sum(4 ** len(each) for each in supports.values())):
+    for rows in job_blocks(len(angles), sum(4 ** len(each) for each in supports.values()), 0.0):
         for data in template.run(angles[rows], **options):
             yield strings.in_reduced(getattr(data, label).data for label in supports)
 
@@ -89,7 +89,7 @@ def _ideal_states(registers: Registers, angles: np.ndarray) -> Iterator[list[np.
             yield _tensors(template.run(row[None], **options)[0].matrix_product_state)
     else:
         template.circuit.save_statevector()
-        for rows in job_blocks(len(angles), 2**registers.width):
+        for rows in job_blocks(len(angles), 2**registers.width, 0.0):
             for data in template.run(angles[rows], **options):
                 yield matrix_product_state(data.statevector.data)
 
