@@ -117,7 +117,9 @@ def test_recalibration_undoes_a_drift_in_readout(patches, tmp_path):
     forecast = hq.check_run(model, job, ROWS, LABELS).accuracy["forecast"].value
     new = model.recalibrate(labelled, Y[:100])
     assert np.mean(before.labels == LABELS) < forecast - 0.05
-    assert np.mean(new.read(job).labels == LABELS) > forecast - 0.025
+    # Shot noise moves one job's accuracy by a row or two.
+    jobs = [job, *(run(model.pub(ROWS), DRIFTED, seed) for seed in (2, 3, 4))]
+    assert np.mean(new.read(jobs).labels == np.tile(LABELS, 4)) > forecast - 0.02
     assert_array_equal(model.read(job).counts, before.counts)
     hq.save_model(new.recalibrate(labelled, Y[:100]), tmp_path / "again.hqc")
     assert hq.load_model(tmp_path / "again.hqc", device=model.device).read(job).shots.all()
