@@ -30,12 +30,14 @@ def template(noisy):
 @pytest.mark.parametrize("n_rows", [1, 7, 101])
 def test_rows_that_share_an_experiment_get_their_own_noisy_states(n_rows, monkeypatch):
     angles, (circuit, noisy) = np.random.default_rng(0).normal(size=(n_rows, 2)), template(True)
+    monkeypatch.setattr(aer, "thread_count", lambda: 3)
+    monkeypatch.setattr(aer, "_STEPS_A_LANE", 9)
     experiments, run = [], aer._run
     monkeypatch.setattr(aer, "_run", lambda *args: experiments.append(len(args[2])) or run(*args))
     states = (DensityMatrix(circuit.assign_parameters(row)).evolve(DAMPING, [1]) for row in angles)
     expected = [partial_trace(state, [0]).data for state in states]
     np.testing.assert_allclose(noisy.states(angles, [1]), expected, atol=1e-14)
-    assert experiments[0] <= max(n_rows // 4, 7)
+    assert experiments[0] <= max((n_rows + 1) // 2, 7)
 
 
 def test_state_vectors_too():

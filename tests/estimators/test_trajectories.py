@@ -95,7 +95,9 @@ def test_the_cross_check_passes_and_a_sweep_is_refused(limit):
 
 
 def test_a_circuit_without_signal_is_announced_with_a_budget_that_keeps_some():
-    model = hq.AerHelstromClassifier(2, device=hq.depolarizing_noise(0.1), synthesis="generic")
+    model = hq.AerHelstromClassifier(
+        2, device=hq.depolarizing_noise(0.1), synthesis="generic", random_state=0
+    )
     with pytest.warns(hq.NoSignalWarning) as caught:
         model.fit(X, Y).predict(X)
     [message] = (str(warning.message) for warning in caught)
