@@ -524,9 +524,11 @@ class AerHelstromClassifier(RunningClassifier):
                 f"y has no row of the classes {lacking}, so the votes stay as they were.",
                 stacklevel=2,
             )
-        register = register_of(apparatus, classes)
+            return copy(self)
+        register, seen = register_of(apparatus, classes), seen[:, usable]
+        shots = self.shots or int(seen[:, 0].sum())
         with shown(self.verbose):
-            new, success = recalibrated(apparatus, seen[:, usable], members[usable], goal, register)
+            new, success = recalibrated(apparatus, seen, members[usable], goal, register, shots)
         other, wide = copy(self), isinstance(self._model.runner, TrajectoryRunner)
         runner = runner_for(new.registers, gates_wanted=True, wide=wide)(new)
         other._model = replace(self._model, runner=runner, success=None, paid={})

@@ -4,7 +4,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit_aer.primitives import SamplerV2
 from scipy.stats import binomtest
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
 
 import hqc_qiskit as hq
 from hqc_qiskit.maths.shots import mixing_p_value
@@ -146,3 +149,29 @@ def test_a_model_without_a_device_is_checked_and_recalibrated():
     job = run(model.pub(ROWS), None)
     assert hq.check_run(model, job, ROWS, LABELS).passed
     assert model.recalibrate(job, LABELS).score(ROWS, LABELS) >= model.score(ROWS, LABELS) - 0.02
+
+
+def test_recalibration_suits_the_shots():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = hq.AerHelstromClassifier(n_components=3, shots=16, random_state=0).fit(X[::2], y[::2])
+    labelled = SamplerV2(seed=1).run([model.pub(X[::2][::3], shots=1024)]).result()
+    new, job = model.recalibrate(labelled, y[::2][::3]), SamplerV2(seed=2).run([model.pub(X[1::2])])
+    before, after = (np.mean(m.read(job.result()).labels == y[1::2]) for m in (model, new))
+    assert after > before - 0.02
+
+
+def test_a_job_that_lacks_a_class_changes_nothing(model):
+    rows = X[Y == 0][:10]
+    with pytest.warns(UserWarning, match="stay as they were"):
+        new = model.recalibrate(run(model.pub(rows), chip()), [0] * 10)
+    assert (new.success_probability_, new.training_) == (
+        model.success_probability_,
+        model.training_,
+    )
+
+
+def test_a_loaded_model_is_fitted_again_with_its_patches(tmp_path):
+    model = hq.AerHelstromClassifier(device=hq.Device(chip(), patches=2), **TRAINED)
+    hq.save_model(model.fit(X[:40], Y[:40]), tmp_path / "model")
+    loaded = hq.load_model(tmp_path / "model", device=chip())
+    assert len(clone(loaded).fit(X[:40], Y[:40]).resources().patches) == 2

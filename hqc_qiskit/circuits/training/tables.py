@@ -180,26 +180,30 @@ def on_patches(task: Task, apparatus: Apparatus, *, refit: bool) -> tuple[Appara
 _TRUSTED_ROWS = 10
 # A drift shrinks the leads. With the full margin, tables of several classes then underfit.
 _MARGIN_LEFT = 0.5
+# The least margin, in standard deviations of the shots. At 1,024 shots it is half the default.
+_VISIBLE_LEAD = 1.6
 
 
 def recalibrated(
-    apparatus: Apparatus, seen: np.ndarray, members: np.ndarray, goal: Goal, register: str
+    apparatus: Apparatus,
+    seen: np.ndarray,
+    members: np.ndarray,
+    goal: Goal,
+    register: str,
+    shots: int,
 ) -> tuple[Apparatus, float]:
     """The apparatus with tables for a job, and the share of its shots that then vote right.
 
     `seen` has counts per patch, row and bit string, and `members` says which class each row is in.
-    The rarest class decides how far the tables may move from the old ones.
+    The rarest class decides how far the tables may move from the old ones. They aim at leads that
+    the `shots` of a prediction can see.
     """
     frequencies, sizes = seen / seen.sum(axis=2, keepdims=True), members.sum(axis=0)
-    targets = members / np.maximum(sizes, 1) * goal.priors
-    if (counted_sizes := sizes[goal.priors > 0]).all():
-        n_rows = len(counted_sizes) ** 2 / (1 / counted_sizes).sum()
-        trust, goal = (
-            (_TRUSTED_ROWS / n_rows) ** 3,
-            goal._replace(margin=_MARGIN_LEFT * goal.margin),
-        )
-        apparatus = _refitted(
-            apparatus, _pooled(frequencies), targets, goal, trust=trust, register=register
-        )
+    targets, counted_sizes = members / np.maximum(sizes, 1) * goal.priors, sizes[goal.priors > 0]
+    trust = (_TRUSTED_ROWS * (1 / counted_sizes).sum() / len(counted_sizes) ** 2) ** 3
+    goal = goal._replace(margin=max(_MARGIN_LEFT * goal.margin, _VISIBLE_LEAD / shots**0.5))
+    apparatus = _refitted(
+        apparatus, _pooled(frequencies), targets, goal, trust=trust, register=register
+    )
     right = np.einsum("prs,psc,rc->", frequencies, np.array(apparatus.tables), targets)
-    return apparatus, float(right / len(seen) / targets.sum())
+    return apparatus, float(right / len(seen))

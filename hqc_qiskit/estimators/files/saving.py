@@ -99,6 +99,10 @@ def _with_attributes(cls: type, entry: Fields, device: Any) -> Any:
 
 
 def _import_estimator(entry: Fields, device: Any) -> Any:
+    if device is not None:
+        from .simulated import with_saved_patches
+
+        device = with_saved_patches(device, entry)
     name, model = entry["estimator"], entry["model"]
     if name == "HelstromClassifierCV":
         estimator = _with_attributes(HelstromClassifierCV, entry, device)

@@ -31,6 +31,14 @@ def _export_device(placer: Placer, width: int, others: list[list[int]]) -> dict[
     }
 
 
+def with_saved_patches(source: Any, entry: Fields) -> Any:
+    """The user's device, with the patches of an estimator's fit, so that a new fit has them too."""
+    while "model" in entry:
+        entry = entry["model"]
+    device, patches = as_device(source), entry["device"]["patches"]
+    return replace(device, patches=patches) if device and device.patches == 1 != patches else source
+
+
 def _import_placer(
     entry: Fields | None, device: Device | None, n_register_qubits: int
 ) -> tuple[Placer, list[tuple[int, ...]]]:

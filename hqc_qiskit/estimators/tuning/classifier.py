@@ -173,7 +173,9 @@ class HelstromClassifierCV(ClassifierMixin, Snapshotting):
             )
         y = np.asarray(y).ravel()
         weights = None if sample_weight is None else np.asarray(sample_weight) * np.ones(len(y))
-        pool = Pool.of(data, None if weights is None else np.flatnonzero(weights))
+        pool = Pool.of(
+            data, None if weights is None else np.flatnonzero(weights), states=reads_states
+        )
         kind, shots = Search, None
         if self._on_circuits:
             # This imports Qiskit, which the search without circuits does not need.

@@ -1,7 +1,7 @@
 """Held-out rows: the folds, what a candidate answers in them, and the scores of those answers."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import groupby
@@ -31,7 +31,7 @@ from ...maths.shots import flip_probability
 from ...maths.states import copies_of
 from ..base import Recipe
 from ..exact import HelstromClassifier, measure_rows
-from ..validation import check_parameters, check_training_set
+from ..validation import check_parameters, check_training_set, is_precomputed
 
 # --------------------------------------------------------------------------------------------------
 # Which rows are held out. Equal rows go together, and all learning happens inside a fold.
@@ -68,9 +68,12 @@ class Pool:
     origins: np.ndarray
 
     @classmethod
-    def of(cls, data: TrainingSet, origins: np.ndarray | None = None) -> Self:
-        # Adding 0 turns −0.0 into 0.0.
-        distinct = distinct_rows(np.asarray(data.X) + 0.0)[1]
+    def of(
+        cls, data: TrainingSet, origins: np.ndarray | None = None, *, states: bool = False
+    ) -> Self:
+        # Taking out a state's phase leaves rounding errors, and adding 0 turns −0.0 into 0.0.
+        rows = np.asarray(data.X)
+        distinct = distinct_rows((rows.round(9) if states else rows) + 0.0)[1]
         return cls(data, distinct, np.arange(len(distinct)) if origins is None else origins)
 
     @cached_property
@@ -139,21 +142,26 @@ class Pool:
     def split_distinct(self, cv: Any) -> Iterator[Split]:
         """The splits that `cv` makes of the distinct rows, in the order in which they stand."""
         first, fold_of = np.sort(self.first), np.full(len(self), -1)
+        if np.bincount(self.data.labels[first]).max() < getattr(cv, "n_splits", 0):
+            return self.stratified(cv.n_splits)
         for fold, (_, test) in enumerate(cv.split(first, self.data.labels[first])):
             fold_of[self.distinct[first[test]]] = fold
         return self.splits_by(fold_of)
 
-    def restricted(self, splits: Iterable[Split], n_given: int) -> Iterator[Split]:
-        """Splits of the user's X. Equal rows on both sides stay on the side of their first."""
-        for train, test in splits:
-            sides = np.zeros((2, n_given), dtype=np.intp)
-            for side, rows in zip(sides, (train, test), strict=True):
-                np.add.at(side, rows, 1)
-            trains, tests = sides[:, self.origins]
-            used = np.flatnonzero(trains + tests)[::-1]
-            is_held = np.zeros(len(self), dtype=bool)
-            is_held[self.distinct[used]] = tests[used] > 0
-            held, rows = is_held[self.distinct], np.arange(len(self.distinct))
+    def restricted(self, splits: list[Split], n_given: int) -> Iterator[Split]:
+        """Splits of the user's X. Equal rows on both sides are tested in one, drawn by lot."""
+
+        def counts(rows: np.ndarray) -> np.ndarray:
+            return np.bincount(np.arange(n_given)[rows], minlength=n_given)[self.origins]
+
+        rng, lots, turn = np.random.default_rng(0), np.zeros(len(self)), np.zeros(len(self))
+        for number, (_, test) in enumerate(splits):
+            drawn = rng.random(len(self)) * (np.bincount(self.distinct, counts(test)) > 0)
+            turn[drawn > lots], lots = number, np.maximum(lots, drawn)
+        for number, (train, test) in enumerate(splits):
+            trains, tests, rows = counts(train), counts(test), np.arange(len(self.distinct))
+            untrained = np.bincount(self.distinct, trains) == 0
+            held = (untrained | (turn == number) & (lots > 0))[self.distinct]
             yield rows.repeat(trains * ~held), rows.repeat(tests * held)
 
 
@@ -370,7 +378,8 @@ def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: Array
     data, classes, present = check_training_set(
         HelstromClassifier(), X, y, encoding=estimator.encoding
     )
-    pool, recipe = Pool.of(data), Recipe.of(vars(estimator), classes)
+    recipe = Recipe.of(vars(estimator), classes)
+    pool = Pool.of(data, states=is_precomputed(estimator.encoding))
     if reason := obstacle(recipe, pool):
         raise ValueError(f"The leave-one-out shortcut does not apply: {reason}. {advice}")
     decision_values = np.empty((len(data.labels), len(classes)))

@@ -166,8 +166,15 @@ class Search:
         self.try_out([size | way for way in scalings for size in alike], first)
         scaling = {name: value for name, value in self.leader.items() if name in _SCALING}
         self.try_out([size | scaling for size in sizes], first)
-        if first_rows < n_rows:
+        if first_rows < n_rows and first.can_score:
             self._final_round(scalings, sizes)
+        elif not first.can_score or self._is_chance():
+            # Nothing carries over to new rows, so the winner is the one that knows the old ones.
+            closest = max(plain, key=lambda p: (p["n_copies"], -p.get("alpha", 1)))
+            self.try_out([closest], first, final=True)
+
+    def _is_chance(self) -> bool:
+        return self.settings.scoring is None and self.means.max() <= 1 / self.pool.data.n_classes
 
     def _final_round(self, scalings: list[Params], sizes: list[Params]) -> None:
         """On more rows: each scaling for the best ridge candidate, then steps from the best."""

@@ -54,7 +54,7 @@ class Budget:
 _LINES = [
     ("n_qubits", "Qubits", "d"),
     ("helstrom_bound", "Helstrom bound", ".4f"),
-    ("success_probability", "Success probability", ".4f"),
+    ("success_probability", "Success probability, exact", ".4f"),
     ("exact_balanced_accuracy", "Balanced accuracy, exact", ".4f"),
     ("simulated_balanced_accuracy", "Balanced accuracy, simulated", ".4f"),
     ("label_agreement", "Label agreement with exact", ".4f"),

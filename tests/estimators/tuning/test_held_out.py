@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import accuracy_score, make_scorer, roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, StratifiedKFold
 
 from hqc_qiskit import (
     HelstromClassifier,
@@ -114,3 +114,30 @@ def test_a_callable_gets_weights_only_if_it_takes_them():
     assert search.fit(X, y, weights).best_score_ == weights[20:].sum()
     search.set_params(scoring=lambda model, X, y: len(y))
     assert search.fit(X, y, weights).best_score_ == 10
+
+
+@pytest.mark.parametrize("cv", [StratifiedKFold(5), 5])
+@pytest.mark.parametrize("n_bits", [2, 5])
+def test_unshuffled_folds_of_few_distinct_rows_still_train(cv, n_bits):
+    X = np.random.default_rng(0).integers(2, size=(500, n_bits))
+    search = HelstromClassifierCV(cv=cv).fit(X, y := X[:, :3].sum(axis=1) % 2)
+    assert search.score(X, y) == 1
+    assert n_bits == 2 or search.best_score_ > 0.7
+
+
+def test_a_global_phase_does_not_make_a_state_new():
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    states = rng.normal(size=(40, 8)) + 1j * rng.normal(size=(40, 8))
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    same, turned = (np.vstack([states, phase * states]) for phase in (1, np.exp(0.7j)))
+    search, model = (
+        HelstromClassifierCV(encoding="precomputed"),
+        HelstromClassifier(4, encoding="precomputed"),
+    )
+    assert search.fit(turned, y).best_score_ == pytest.approx(search.fit(same, y).best_score_)
+    assert_allclose(*(leave_one_out_decision(model, X, y) for X in (same, turned)), atol=1e-6)
+
+
+def test_classes_of_one_distinct_row_are_all_learned():
+    y = np.arange(100) % 10
+    assert HelstromClassifierCV().fit(y[:, None], y).score(y[:, None], y) == 1
