@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 from qiskit.circuit.library import zz_feature_map
 from qiskit_aer.primitives import SamplerV2
 from scipy.sparse import csr_array
+from sklearn.base import clone
 
 import hqc_qiskit as hq
 
@@ -135,6 +136,10 @@ def _jobs(n_rows: int, folder: Path) -> dict:
             hq.save_model(ideal, folder / "model"),
             hq.load_model(folder / "model"),
         ),
+        "exact, ridge measurement": lambda: clone(exact).set_params(measurement="ridge").fit(X, y),
+        "`check_run`": lambda: hq.check_run(exported, result, X, y),
+        "`recalibrate`": lambda: exported.recalibrate(result, y),
+        "`PauliFeatures`, vectors": lambda: hq.PauliFeatures().fit_transform(vectors),
         "`load_dataset`": lambda: hq.load_dataset(table),
         "`ShotSweepDisplay`": _drawn(lambda: hq.ShotSweepDisplay.from_sweep(sweep)),
         "`ProbabilityDisplay`": _drawn(lambda: hq.ProbabilityDisplay.from_report(report)),

@@ -339,7 +339,7 @@ def _scale_on_all(ensemble: KernelEnsemble, goal: Goal) -> float:
 
 
 def leave_one_out_decision(estimator: HelstromClassifier, X: ArrayLike, y: ArrayLike) -> np.ndarray:
-    """Each row's decision value under a fit on all other rows, for the price of a few fits.
+    """Each row's decision value under a fit on all other rows, without a fit for each row.
 
     Leaving a row out changes its centroid by a term of rank one, so one decomposition per class
     serves all rows. Equal rows are left out together. With `standardize=False` the result is that
