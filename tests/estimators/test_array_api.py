@@ -25,7 +25,7 @@ from hqc_qiskit import (
 )
 from hqc_qiskit.maths import linalg, memory, solvers
 from hqc_qiskit.maths.linalg import to_host
-from hqc_qiskit.maths.measurements import margin, newton
+from hqc_qiskit.maths.measurements import margin, newton, ridge
 from tests.oracle import blobs
 
 
@@ -194,7 +194,9 @@ def test_studies_and_priors_fetch_their_arrays(send):
 @pytest.mark.parametrize(
     "params", [{}, {"solver": "symmetric"}, {"max_rank": 9, "random_state": 0}]
 )
-def test_the_ridge_measurement(send, params):
+@pytest.mark.parametrize("largest_dense", [0, 200])
+def test_the_ridge_measurement(send, params, largest_dense, monkeypatch):
+    monkeypatch.setattr(ridge, "_LARGEST_DENSE", largest_dense)
     X, y, rows = blobs(40, 2, 3)
     model = HelstromClassifier(2, measurement="ridge", standardize="common", **params)
     expected, there = clone(model).fit(X, y), send(rows)

@@ -2,12 +2,14 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from numpy.linalg import norm
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.circuit.library import zz_feature_map
 from qiskit.quantum_info import Statevector, random_density_matrix, random_statevector
 from sklearn.base import clone
 
 import hqc_qiskit as hq
+from hqc_qiskit.maths.measurements import ridge
 from tests.oracle import Oracle, blobs, ridge_effects
 
 
@@ -61,6 +63,17 @@ def test_states_and_feature_maps(make, rows, tmp_path):
     assert_allclose(model.predict_proba(X), expected, atol=1e-8)
     hq.save_model(model, tmp_path / "model")
     assert_array_equal(hq.load_model(tmp_path / "model").predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+@pytest.mark.parametrize("kind", ["complex", "real", "orthogonal"])
+def test_the_iteration_for_large_matrices_finds_the_same_scale(kind, n_classes, monkeypatch):
+    monkeypatch.setattr(ridge, "_LARGEST_DENSE", 0)
+    rng, y = np.random.default_rng(n_classes), np.arange(30) % n_classes
+    X = rng.normal(size=(30, 4, 2)) @ [1, 1j if kind == "complex" else 0]
+    X = np.eye(4)[np.arange(30) % 4] if kind == "orthogonal" else X / norm(X, axis=1)[:, None]
+    model = exact(encoding="precomputed").fit(X, y)
+    assert_allclose(model.effects(), ridge_effects(powers(X, 2), y, 1e-3), atol=1e-9)
 
 
 def test_many_dimensions_stay_a_measurement():

@@ -5,14 +5,13 @@ has the solution M_c = b_c + Σ_j a_jc ρ_j^⊗n. These observables sum to zero,
 E_c = 1/classes + t M_c are a measurement for the largest t that keeps them all positive.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import mul
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.sparse.linalg import LinearOperator, eigsh
+from numpy.typing import ArrayLike
+from scipy.linalg import eigh_tridiagonal, solve_triangular
 
 from ...progress import step
 from ..bases import Basis, ProductBasis, SymmetricBasis, coordinate_blocks, raised
@@ -24,9 +23,9 @@ from ..linalg import (
     cholesky,
     conj,
     eigvalsh,
-    is_complex,
     matmul,
     move_to,
+    namespace,
     outer_sum,
     row_dots,
     solve_shifted,
@@ -44,6 +43,8 @@ from .measurement import Discrimination, Goal, Measurement, from_factors
 LEAST_ALPHA = 1e-12
 # Up to this side, all eigenvalues are found sooner than the least one by Lanczos's iteration.
 _LARGEST_DENSE = 200
+# That iteration ends at this residual, as a share of the norm. Its error is about the square.
+_RESIDUAL = 1e-10
 # An observable of a smaller norm is rounding error, and must not be stretched into an answer.
 _NO_SIGNAL = 1e-13
 # The copies of the fits that find a factor for each feature, and the least such factor.
@@ -183,35 +184,51 @@ class Regression:
         return self._indicators[rows] - residuals
 
 
-def _least_eigenvalue(coordinates: Array, coefficients: np.ndarray) -> float:
-    """That of Σ_j coefficients[j] x_j x_j† over the rows x_j of `coordinates`."""
-    size, column = coordinates.shape[1], move_to(coordinates, coefficients[:, None])
-    if size <= _LARGEST_DENSE or not coefficients.any():
-        return float(eigvalsh(matmul(coordinates.T, column * conj(coordinates)))[0])
-    dtype = complex if is_complex(coordinates) else float
+def _lanczos(coordinates: Array, coefficients: Array) -> np.ndarray:
+    """The least eigenvalue of Σ_j c[j] x_j x_j†, for each row c and the rows x_j of `coordinates`.
 
-    def times(vector: np.ndarray) -> np.ndarray:
-        overlaps = matmul(move_to(coordinates, vector.reshape(1, -1).conj()), coordinates.T)
-        return to_host(matmul(conj(overlaps) * column.T, coordinates))[0]
+    SciPy would take one matrix at a time, and read all rows at each of its steps. Here the
+    iterations keep in step, so that one product serves them all.
+    """
+    count, size = coefficients.shape[0], coordinates.shape[1]
+    start = np.random.default_rng(0).standard_normal(size)
+    latest = move_to(coordinates, np.tile(start / np.linalg.norm(start), (count, 1)))
+    carried, unsettled, least = 0 * latest, np.arange(count), np.empty(count)
+    main = side = np.empty((count, 0))
+    while len(unsettled):
+        image = matmul(conj(matmul(conj(latest), coordinates.T)) * coefficients, coordinates)
+        image -= carried
+        along = row_dots(image, latest)
+        image -= along[:, None] * latest
+        lengths = namespace(image).sqrt(squared_lengths(image))
+        main, side = np.c_[main, to_host(along)], np.c_[side, to_host(lengths)]
+        residuals = side[:, -1].copy()
+        for at, own in enumerate(unsettled):
+            value, vector = eigh_tridiagonal(main[at], side[at, :-1], False, "i", (0, 0))
+            least[own], residuals[at] = value[0], residuals[at] * abs(vector[-1, 0])
+        kept = np.flatnonzero(residuals > _RESIDUAL * (np.abs(main) + side).max(axis=1))
+        unsettled, main, side = unsettled[kept], main[kept], side[kept]
+        lengths, coefficients = take_rows(lengths, kept)[:, None], take_rows(coefficients, kept)
+        carried, latest = lengths * take_rows(latest, kept), take_rows(image, kept) / lengths
+    return least
 
-    start = np.random.default_rng(0).standard_normal(size).astype(dtype)
-    operator = LinearOperator((size, size), times, dtype=dtype)
-    return float(eigsh(operator, 1, which="SA", v0=start, tol=1e-10)[0][0])
 
-
-def _least_eigenvalues(unscaled: KernelMeasurement) -> Iterator[float]:
-    centres, basis = unscaled.centres, unscaled.basis
+def _least_eigenvalues(unscaled: KernelMeasurement) -> ArrayLike:
+    centres, basis, by_class = unscaled.centres, unscaled.basis, unscaled.coefficients.T
     if centres.ndim == 3:
-        return (eigvalsh(observable)[0] for observable in unscaled.observables(basis))
+        return [eigvalsh(observable)[0] for observable in unscaled.observables(basis)]
     solver, weights = Solver(basis.n_copies, form="rows"), np.ones((centres.shape[0], 1))
     ensemble = solver.solve(PureStates(centres), weights / len(weights)).ensemble
     assert isinstance(ensemble, RowEnsemble)
-    return map(partial(_least_eigenvalue, ensemble.coordinates), to_host(unscaled.coefficients).T)
+    if (rows := ensemble.coordinates).shape[1] > _LARGEST_DENSE:
+        return _lanczos(rows, by_class)
+    observables = (matmul(rows.T * by_class[c, :], conj(rows)) for c in range(unscaled.n_classes))
+    return [eigvalsh(observable)[0] for observable in observables]
 
 
 def largest_scale(unscaled: KernelMeasurement) -> float:
     """The largest t for which every 1/classes + t M_c is positive, also where no centre reaches."""
-    least = np.minimum(list(_least_eigenvalues(unscaled)), 0) + unscaled.intercepts
+    least = np.minimum(_least_eigenvalues(unscaled), 0) + unscaled.intercepts
     depth = -float(least.min())
     return 1 / (unscaled.n_classes * depth) if depth > _NO_SIGNAL else 0.0
 
