@@ -75,8 +75,10 @@ def _exact_values(
     for label, support in supports.items():
         template.circuit.save_density_matrix(support, label=label)
     for rows in job_blocks(len(angles), sum(4 ** len(each) for each in supports.values()), 0.0):
-        for data in template.run(angles[rows], **options):
-            yield strings.in_reduced(getattr(data, label).data for label in supports)
+        results = template.run(angles[rows], **options)
+        yield from strings.in_reduced(
+            np.array([getattr(data, label).data for data in results]) for label in supports
+        )
 
 
 def _ideal_states(registers: Registers, angles: np.ndarray) -> Iterator[list[np.ndarray]]:

@@ -1,6 +1,7 @@
 """`PauliFeatures`, which turns shadows, states and circuits into rows of local correlations."""
 
 import copy
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, pairwise
@@ -12,7 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..maths.memory import require_memory
+from ..maths.memory import CACHED_NUMBERS, require_memory, row_blocks
 from ..maths.shadows import (
     PauliStrings,
     Shadow,
@@ -88,6 +89,13 @@ def _pairs(couplings: Any, n_qubits: int) -> Iterable[Sequence[int]]:
                 f"0 to {n_qubits - 1}."
             )
     return pairs
+
+
+def _alike(states: dict[int, np.ndarray]) -> Iterator[list[int]]:
+    """The rows in blocks of one shape."""
+    for shape in {state.shape for state in states.values()}:
+        own = [index for index, state in states.items() if state.shape == shape]
+        yield from (own[rows] for rows in row_blocks(len(own), math.prod(shape), CACHED_NUMBERS))
 
 
 def _generator(seed: int, *rows: np.ndarray) -> np.random.Generator:
@@ -220,10 +228,11 @@ class PauliFeatures(TransformerMixin, BaseEstimator):
                 raise ValueError(f"Row {index} is a state, and a device runs only circuits.")
             [states[index]] = checked_states(as_array(row, index)[None], index)
         rng = _generator(seed, *states.values())
-        for index, state in states.items():
-            if self.shots is None:
-                values[index] = strings.in_state(state)
-            else:
+        if self.shots is None:
+            for at in _alike(states):
+                values[at] = strings.in_states(np.array([states[index] for index in at]))
+        else:
+            for index, state in states.items():
                 shadow = draw_shadow(matrix_product_state(state), self.shots, rng)
                 values[index] = strings.in_shadow(shadow)
         if gates:

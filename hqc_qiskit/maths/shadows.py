@@ -183,15 +183,16 @@ def require_strings(n_strings: int, n_rows: int) -> None:
     )
 
 
-def _reduced(state: np.ndarray, qubits: Sequence[int]) -> np.ndarray:
-    """The density matrix of some qubits, with the first of them as the lowest bit."""
-    width, side = register_qubits(len(state)), 2 ** len(qubits)
-    axes = [width - 1 - qubit for qubit in reversed(qubits)]
-    tensor = state if state.ndim == 1 else np.arange(len(state))
-    parts = np.moveaxis(tensor.reshape((2,) * width), axes, range(len(axes))).reshape(side, -1)
-    if state.ndim == 1:
-        return matmul(parts, parts.conj().T)
-    return state[parts[:, None], parts].sum(axis=2)
+def _reduced(states: np.ndarray, qubits: Sequence[int]) -> np.ndarray:
+    """Each row's density matrix of some qubits, with the first of them as the lowest bit."""
+    width, side = register_qubits(states.shape[1]), 2 ** len(qubits)
+    axes = [width - qubit for qubit in reversed(qubits)]
+    vectors = states if states.ndim == 2 else np.arange(2**width)[None]
+    parts = np.moveaxis(vectors.reshape(-1, *[2] * width), axes, range(1, 1 + len(axes)))
+    parts = parts.reshape(len(vectors), side, -1)
+    if states.ndim == 2:
+        return np.vecdot(parts[:, None], parts[:, :, None])
+    return states[:, parts[0, :, None], parts[0]].sum(axis=3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,18 +245,19 @@ class PauliStrings:
             for factors in product(*([f"{letter}{q}" for letter in "XYZ"] for q in support))
         ]
 
-    def in_reduced(self, matrices: Iterable[np.ndarray]) -> np.ndarray:
-        """The exact values, from each support's density matrix with its first qubit lowest."""
+    def in_reduced(self, by_support: Iterable[np.ndarray]) -> np.ndarray:
+        """The exact values, from all rows' density matrices of each support, first qubit lowest."""
         traces, values = PAULIS.conj().reshape(3, 4), []
-        for matrix in matrices:
-            size = register_qubits(len(matrix))
-            tensor = matrix.reshape((2,) * (2 * size)).transpose(paired_axes(size))
-            values.append(apply_per_axis([traces] * size, tensor.reshape((4,) * size)).T.ravel())
-        return np.concatenate(values).real
+        for matrices in by_support:
+            size = register_qubits(matrices.shape[1])
+            tensor = np.moveaxis(matrices, 0, -1).reshape(*[2] * (2 * size), -1)
+            tensor = tensor.transpose(*paired_axes(size), -1).reshape(*[4] * size, -1)
+            values.append(apply_per_axis([traces] * size, tensor).T.reshape(len(matrices), -1).real)
+        return np.hstack(values)
 
-    def in_state(self, state: np.ndarray) -> np.ndarray:
-        """The exact values in a vector or a density matrix."""
-        return self.in_reduced(_reduced(state, support) for support in self.supports())
+    def in_states(self, states: np.ndarray) -> np.ndarray:
+        """The exact values in vectors or in density matrices, shape (rows, strings)."""
+        return self.in_reduced(_reduced(states, support) for support in self.supports())
 
     def in_shadow(self, shadow: Shadow, inverses: Sequence[np.ndarray] | None = None) -> np.ndarray:
         """Each string's mean product of outcomes over the snapshots that match it, or else 0.
