@@ -1,13 +1,14 @@
 import os
 from pathlib import Path
 
-import matplotlib
-import pandas as pd
 import pytest
 
-matplotlib.use("Agg")
-# scikit-learn's array API support needs this before SciPy is first imported.
+# These are read when the libraries are first imported. scikit-learn's array API needs the first.
 os.environ["SCIPY_ARRAY_API"] = "1"
+os.environ["MPLBACKEND"] = "Agg"
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Workers whose threads fight for the cores take twice as long.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +22,8 @@ def pmlb_dir():
 
 @pytest.fixture(scope="session")
 def pmlb(pmlb_dir):
+    import pandas as pd
+
     def read(name):
         table = pd.read_csv(pmlb_dir / name / f"{name}.tsv.gz", sep="\t")
         return table.drop(columns="target").to_numpy(float), table["target"].to_numpy()
