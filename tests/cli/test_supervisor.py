@@ -11,12 +11,12 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 # Like a call into LAPACK, this sum holds the GIL and never looks for signals.
 STUCK = "print('working', flush=True); sum(range(10**15))"
 PROGRAM = """
-import subprocess, sys, time
+import subprocess, sys, time, types
 from hqc_qiskit.atomic import atomic_path
-from hqc_qiskit.cli import compare, main
+from hqc_qiskit.cli import main
 def run(args):
     {work}
-compare.run = run
+sys.modules["hqc_qiskit.cli.compare"] = types.SimpleNamespace(run=run)
 sys.argv[1:] = ["compare"]
 sys.exit(main.main())
 """
